@@ -1,0 +1,3 @@
+from hierrl.cli import main
+
+main()

@@ -1,0 +1,1 @@
+"""Exact answers about a reward: its structure, the theorems, breakpoints, farming, repairs."""

@@ -1,0 +1,78 @@
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from hierrl.cli import options as o
+
+if TYPE_CHECKING:
+    from hierrl.experiments.conduct import Logistics
+    from hierrl.experiments.plan import Experiment
+
+RESULTS = Path("results")
+
+
+def _carry_out(experiment: "Experiment", how: "Logistics", no_plot: bool) -> None:
+    from hierrl.experiments.conduct import conduct
+    from hierrl.reports.console import print_tables, saved
+    from hierrl.reports.tables import result_tables
+
+    results = conduct(experiment, how.in_default_folder(RESULTS, experiment))
+    print_tables(result_tables(results))
+    if not no_plot:
+        from hierrl.reports.plots import save_plots
+
+        save_plots(results)
+    saved(results.folder)
+
+
+def run(
+    config: o.Config,
+    out: o.Out = None,
+    runs: o.Runs = None,
+    seed: o.Seed = None,
+    changes: o.Set = None,
+    workers: o.Workers = None,
+    cluster: o.Cluster = None,
+    overwrite: o.Overwrite = False,
+    no_plot: o.NoPlot = False,
+) -> None:
+    """Train, evaluate, print the table and save the results."""
+    from hierrl.api import plan_run, resolver_for
+    from hierrl.experiments.conduct import Logistics
+
+    how = Logistics(out, workers, cluster, overwrite)
+    resolver = resolver_for(config, o.overrides(changes), runs=runs, seed=seed)
+    _carry_out(plan_run(resolver), how, no_plot)
+
+
+def sweep(
+    config: o.Config = "4door",
+    ratios: Annotated[
+        str | None,
+        Option(metavar="LIST", help="Values of B/B_I: 1,5,50. Default: one for each optimal path."),
+    ] = None,
+    over: Annotated[
+        list[str] | None,
+        Option(metavar="KEY=LIST", help="Sweep a key: gamma=0.8,0.9. Repeat it for a grid."),
+    ] = None,
+    out: o.Out = None,
+    runs: o.Runs = None,
+    seed: o.Seed = None,
+    changes: o.Set = None,
+    workers: o.Workers = None,
+    cluster: o.Cluster = None,
+    overwrite: o.Overwrite = False,
+    no_plot: o.NoPlot = False,
+) -> None:
+    """Vary the ratio of goal to subgoal reward, or any key."""
+    from dataclasses import replace
+
+    from hierrl.api import plan_sweep, resolver_for
+    from hierrl.experiments.conduct import Logistics
+
+    how = Logistics(out, workers, cluster, overwrite)
+    resolver = resolver_for(config, o.overrides(changes), runs=runs, seed=seed)
+    listed = None if ratios is None else o.values(ratios, "--ratios")
+    experiment = plan_sweep(resolver, listed, o.grid(over))
+    _carry_out(replace(experiment, name=experiment.name + "-sweep"), how, no_plot)

@@ -1,0 +1,1 @@
+"""Reading configs: YAML as people type it, overrides, and validation with clear errors."""

@@ -1,0 +1,97 @@
+"""Configs as plain mappings: where they come from, and how one is laid over another."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from hierrl.config.bundled import bundled_configs
+from hierrl.config.schema import spelling
+from hierrl.config.yaml_reader import parse_yaml
+from hierrl.errors import InputError, located, suggest
+from hierrl.files import read_text
+
+Source = str | PathLike[str] | Mapping[str, Any]
+
+NAMED_BLOCKS = ("environment", "algorithm")
+
+
+@dataclass(frozen=True)
+class Document:
+    values: Mapping[str, Any]
+    name: str  # the default name of its results folder
+    origin: str  # what error messages call it
+    folder: Path  # what its paths are relative to
+
+
+def find_config(source: str | PathLike[str]) -> Path:
+    """Return the file at this path, or else the bundled config with this name."""
+    path = Path(source).expanduser()
+    if path.is_file() or path.is_fifo():
+        return path
+    bundled = bundled_configs()
+    # `configs/3door.yaml` works outside the checkout too, but a folder of the user's is theirs.
+    if path.parent == Path() or (path.parent == Path("configs") and not path.parent.exists()):
+        for name, file in bundled.items():
+            if spelling(name) == spelling(path.name.removesuffix(".yaml")):
+                return file
+    if (path / "experiment.yaml").is_file():
+        raise InputError(f"{path}: this is a results folder. Give {path / 'experiment.yaml'}.")
+    raise InputError(f"{path}: no such file or bundled config. {suggest(path.stem, bundled)}")
+
+
+def read_document(source: Source) -> Document:
+    if isinstance(source, Mapping):
+        return Document(source, "experiment", "config", Path())
+    path = find_config(source)
+    text = read_text(path)
+    origin = path.name if path.parent == next(iter(bundled_configs().values())).parent else path
+    with located(origin):
+        values = parse_yaml(text)
+        if not isinstance(values, dict):
+            raise InputError("a config is a mapping of keys, such as `environment: 3door`.")
+    return Document(values, path.stem, str(origin), path.parent)
+
+
+def _merged(base: Any, override: Any) -> Any:
+    if not (isinstance(base, Mapping) and isinstance(override, Mapping)):
+        return override
+    return {**base, **{key: _merged(base.get(key), value) for key, value in override.items()}}
+
+
+def _as_block(value: Any) -> Any:
+    return {"name": value} if isinstance(value, str) else value
+
+
+def merge(base: Mapping[str, Any], override: Mapping[str, Any]) -> dict[str, Any]:
+    """Merge mappings recursively, except that a different `name` replaces its whole block."""
+    merged = dict(base)
+    for key, value in override.items():
+        old = base.get(key)
+        if key in NAMED_BLOCKS:
+            old, value = _as_block(old), _as_block(value)
+            named = all(isinstance(block, Mapping) and "name" in block for block in (old, value))
+            if named and spelling(old["name"]) != spelling(value["name"]):
+                old = None
+            elif isinstance(old, Mapping) and isinstance(value, Mapping):
+                # A new `map` takes the place of an old `map_file`, and the other way round.
+                new = {str(key).removesuffix("_file") for key in value}
+                old = {
+                    k: v for k, v in old.items() if k in value or k.removesuffix("_file") not in new
+                }
+        elif key == "reward" and isinstance(old, Mapping) and isinstance(value, Mapping):
+            # `key: 2` stands for `key: {amount: 2}`, so `key: {once: true}` keeps the 2.
+            old, value = (
+                {e: pay if isinstance(pay, Mapping) else {"amount": pay} for e, pay in side.items()}
+                for side in (old, value)
+            )
+        merged[key] = _merged(old, value)
+    return merged
+
+
+def nested(path: str, value: Any) -> dict[str, Any]:
+    """Turn ("reward.goal", 5) into {"reward": {"goal": 5}}."""
+    for key in reversed(path.split(".")):
+        value = {key.strip(): value}
+    return value

@@ -1,0 +1,56 @@
+"""What hierrl's own environments share."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import gymnasium
+import numpy as np
+
+from hierrl.config.schema import validate
+from hierrl.files import read_text
+from hierrl.mdp.model import Labels, Occurrence
+from hierrl.rewards import Ledger
+from hierrl.worlds import world_block
+
+
+def read_spec(keys: Mapping[str, Any]) -> Any:
+    """Return the `environment` block with these keys."""
+    keys = {key: str(value) if isinstance(value, Path) else value for key, value in keys.items()}
+    spec = validate(world_block(keys["name"]), keys, "environment")
+    return spec.inlined(lambda name: read_text(Path(name)))
+
+
+class Episode:
+    """The state of play in a world whose rules work on codes."""
+
+    def __init__(self, rules: Any, max_steps: int, reward: Mapping[str, Any]) -> None:
+        self._rules, self._max_steps = rules, max_steps
+        self.labels: Labels = rules.labels
+        self._ledger = Ledger(reward, self.labels.events)
+        self.reset()
+
+    def reset(self) -> None:
+        self.code: int = self._rules.start
+        self.steps, self.over = 0, False
+        self.happened: list[Occurrence] = []
+        self._ledger.reset()
+
+    def subgoals(self) -> int:
+        return int(self._rules.subgoals(np.int64(self.code)))
+
+    def check(self, action: Any, space: gymnasium.Space) -> int:
+        if self.over:
+            raise gymnasium.error.ResetNeeded("The episode has ended. Call reset().")
+        if not space.contains(int(action)):
+            raise ValueError(f"Unknown action {action}: the action space is {space}.")
+        return int(action)
+
+    def advance(self, code: int, label: int) -> tuple[float, bool, bool, dict[str, Any]]:
+        """Take on a step's outcome. Return its reward, terminated, truncated and info."""
+        self.steps, self.over = self.steps + 1, code < 0
+        self.code = self.code if self.over else code
+        self.happened = self.labels.happened(label)
+        info = {"events": tuple(event for event, _, _ in self.happened)}
+        truncated = self.steps >= self._max_steps and not self.over
+        return self._ledger.pay(self.happened), self.over, truncated, info

@@ -1,0 +1,1 @@
+"""One evaluator for every policy: rollouts, certain success, and exact expectations."""

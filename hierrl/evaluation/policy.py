@@ -1,0 +1,123 @@
+"""A policy is a table with a row per state."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
+
+from hierrl.jit import helper, kernel
+from hierrl.mdp.model import ILLEGAL, Tables, edges
+from hierrl.mdp.numbering import Numbering, find
+from hierrl.streams import below, draw, fraction
+
+
+class Keys(NamedTuple):
+    """The rows of a table whose key holds a tag of history (`mdp.History`) beside the state."""
+
+    rows: Numbering  # of tag << 32 | state
+    keep: np.ndarray
+    add: np.ndarray
+
+
+MARKOV = Keys(
+    Numbering(np.empty(0, np.int64), np.empty(0, np.uint32), np.zeros(1, np.int64)),
+    np.empty(0, np.int64),
+    np.empty(0, np.int64),
+)
+
+
+class Policy(NamedTuple):
+    """The policies of several runs. Illegal actions hold -inf, or 0 if the policy samples."""
+
+    table: np.ndarray  # float64[runs, rows, A]: Q-values, or probabilities. One table may serve all
+    tolerance: float = 0.0  # greedy: actions this close to the best, relatively, are tied
+    samples: bool = False
+    keys: Keys = MARKOV
+
+
+@helper
+def next_tag(keys: Keys, tag: int, action: int) -> int:
+    return (tag & keys.keep[action]) + keys.add[action] if keys.add.size else 0
+
+
+@helper
+def best_actions(table: np.ndarray, row: int, tolerance: float) -> np.uint64:
+    """Return the mask of the actions that tie for the best in a row of Q-values."""
+    best = -np.inf
+    for a in range(table.shape[1]):
+        best = max(best, table[row, a])
+    mask = np.uint64(0)
+    for a in range(table.shape[1]):
+        mask |= np.uint64(table[row, a] >= best - tolerance * abs(best)) << np.uint64(a)
+    return mask
+
+
+@helper
+def contains(mask: np.uint64, action: int) -> bool:
+    return mask >> np.uint64(action) & np.uint64(1) != 0
+
+
+@helper
+def size(mask: np.uint64) -> int:
+    n = 0
+    while mask:
+        mask &= mask - np.uint64(1)
+        n += 1
+    return n
+
+
+@helper
+def pick(mask: np.uint64, bits: np.uint64) -> int:
+    """Return a uniformly random member of the mask."""
+    if mask & (mask - np.uint64(1)):
+        for _ in range(below(bits, size(mask))):
+            mask &= mask - np.uint64(1)
+    return trailing_zeros(np.int64(mask))
+
+
+@helper
+def choices(t: Tables, policy: Policy, run: int, s: int, tag: int) -> np.uint64:
+    """Return the mask of the actions that the policy may take."""
+    table = policy.table[min(run, len(policy.table) - 1)]
+    row = find(policy.keys.rows, tag << 32 | s) if policy.keys.add.size else s
+    if row >= 0 and not policy.samples:
+        return best_actions(table, row, policy.tolerance)
+    mask = np.uint64(0)
+    for a in range(t.n_actions):
+        legal = t.label[edges(t, s * t.n_actions + a)[0]] != ILLEGAL
+        mask |= np.uint64(legal and (row < 0 or table[row, a] > 0)) << np.uint64(a)
+    return mask
+
+
+@helper
+def weight(policy: Policy, run: int, s: int, action: int, mask: np.uint64) -> float:
+    """Return the chance that the policy takes this one of its choices."""
+    if policy.samples:
+        return policy.table[min(run, len(policy.table) - 1), s, action]
+    return 1 / size(mask)
+
+
+@helper
+def act(
+    t: Tables, policy: Policy, run: int, s: int, tag: int, rng: np.uint64
+) -> tuple[np.uint64, int]:
+    mask = choices(t, policy, run, s, tag)
+    rng, bits = draw(rng)
+    if not policy.samples:
+        return rng, pick(mask, bits)
+    left, action = fraction(bits), 0
+    for a in range(t.n_actions):
+        if contains(mask, a) and left >= 0:
+            left, action = left - weight(policy, run, s, a, mask), a
+    return rng, action
+
+
+@kernel
+def state_values(policy: Policy, n_states: int) -> np.ndarray:
+    """Return the first run's best Q-value in each state, over all of the state's rows."""
+    table, keys = policy.table[0], policy.keys
+    values = np.full(n_states, np.nan)
+    for row in range(keys.rows.used[0] if keys.add.size else n_states):
+        s = keys.rows.keys[row] & 0xFFFFFFFF if keys.add.size else row
+        values[s] = np.fmax(values[s], table[row].max())
+    return values

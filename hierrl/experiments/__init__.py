@@ -1,0 +1,1 @@
+"""Planning jobs, running them, storing what they find, and summing it up."""

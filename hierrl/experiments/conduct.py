@@ -1,0 +1,117 @@
+"""An experiment from start to finish."""
+
+import platform
+import sys
+import time
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from hierrl.errors import InputError, JobsFailedError
+from hierrl.experiments import executors
+from hierrl.experiments.columns import column_names, write_csv, write_rows
+from hierrl.experiments.folder import claim, default_folder, identity, write_manifest
+from hierrl.experiments.plan import Cell, Experiment
+from hierrl.experiments.results import Results, trial_blocks, trials_frame
+from hierrl.experiments.runner import missing_work, run_work
+from hierrl.experiments.speedups import speedups
+from hierrl.experiments.statistics import summarise
+
+MAX_WORKERS = 1024
+_LIBRARIES = ("numpy", "numba", "gymnasium", "minigrid", "jax", "optax", "distributed")
+
+
+@dataclass(frozen=True)
+class Logistics:
+    """How to run an experiment. None of this changes its results."""
+
+    out: Path | None = None
+    workers: int | None = None
+    cluster: str | None = None
+    overwrite: bool = False
+
+    def __post_init__(self) -> None:
+        if self.workers is not None and not 1 <= self.workers <= MAX_WORKERS:
+            raise InputError(f"--workers: {self.workers} should be from 1 to {MAX_WORKERS}.")
+
+    def in_default_folder(self, parent: Path, experiment: Experiment) -> "Logistics":
+        """Without `out`, choose a folder under `parent` that holds no other experiment."""
+        if self.out is not None:
+            return self
+        named = parent / experiment.name
+        return replace(self, out=named if self.overwrite else default_folder(parent, experiment))
+
+
+def _notes(records: dict[Cell, np.ndarray]) -> list[str]:
+    notes = {note: None for cell in records for note in cell.setting.problem.world.notes}
+    for cell, found in records.items():
+        if cell.setting.algorithm.plans and np.isnan(found["successful"]).any():
+            notes[
+                f"{cell.title}: the goal is too far for a float to tell the actions apart, so its "
+                "ties are rounding error and `successful` is left empty. Raise gamma."
+            ] = None
+    return list(notes)
+
+
+def _described(experiment: Experiment, records: dict[Cell, np.ndarray]) -> dict[str, Any]:
+    manifest = identity(experiment)
+    used = {name: sys.modules[name].__version__ for name in _LIBRARIES if name in sys.modules}
+    manifest["versions"] |= {"python": platform.python_version(), **used}
+    units = {cell.setting.algorithm.unit: None for cell in experiment.cells}
+    return manifest | {
+        "swept": experiment.swept,
+        "unit": " or ".join(units),
+        "notes": _notes(records),
+    }
+
+
+def _tables(experiment: Experiment, records: dict[Cell, np.ndarray]) -> dict[str, Any]:
+    summaries = {cell: summarise(found) for cell, found in records.items()}
+    summary = [
+        {"setting": cell.setting.name, **cell.point, **row}
+        for cell, rows in summaries.items()
+        for row in rows
+    ]
+    tables = {"summary": summary, "speedups": speedups(records)}
+    if experiment.swept:
+        from hierrl.experiments.sweeps import sweep_tables
+
+        tables |= sweep_tables(summaries)
+    return {name: rows for name, rows in tables.items() if rows}
+
+
+def conduct(experiment: Experiment, how: Logistics) -> Results:
+    """Run what is missing, and write the tables."""
+    began = time.perf_counter()
+    with claim(how.out, experiment, how.overwrite) as store:
+        work, failures = missing_work(experiment.cells, store), []
+        if work:
+            local = executors.threads(how.workers or executors.default_workers())
+            with executors.cluster(how.cluster) if how.cluster else local as pool:
+                failures = run_work(work, pool, store)
+        trained = time.perf_counter()
+        records = {
+            cell: store.load(cell.key, cell.setting.runs)
+            for cell in experiment.cells
+            if not store.missing(cell.key, cell.setting.runs)
+        }
+        manifest, tables = _described(experiment, records), _tables(experiment, records)
+        results = Results(manifest, tables, how.out, lambda: trials_frame(records))
+        if how.out is not None and records:
+            names = column_names(trial_blocks(records, slice(1)))
+            write_csv(how.out / "trials.csv", names, trial_blocks(records))
+            for name, rows in tables.items():
+                write_rows(how.out / f"{name}.csv", rows)
+        manifest |= {
+            "complete": not failures,
+            "runs_computed": sum(len(runs) for _, runs in work),
+            "timings": {"jobs": trained - began, "tables": time.perf_counter() - trained},
+        }
+        if how.out is not None:
+            write_manifest(how.out, manifest)
+    if failures:
+        kept = f" The rest is saved in {how.out}; the same command retries them." if how.out else ""
+        raise JobsFailedError("\n".join([f"{len(failures)} jobs failed.{kept}", *failures[:20]]))
+    return results

@@ -1,0 +1,102 @@
+"""What an experiment found, whether it has just run or is read from its folder."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from hierrl.errors import InputError
+from hierrl.experiments.columns import Columns, Row, read_csv
+from hierrl.experiments.folder import TABLES, read_manifest
+from hierrl.experiments.plan import Cell
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@dataclass(frozen=True, eq=False)
+class Results:
+    """`summary`, `trials`, `speedups`, `sweep` and `breakpoints` are DataFrames."""
+
+    manifest: Mapping[str, Any]
+    rows: Mapping[str, list[Row]]  # every table but the trials
+    folder: Path | None
+    _trials: Callable[[], "pd.DataFrame"]
+
+    def __repr__(self) -> str:
+        return f"<Results of {self.manifest['name']}>\n{self.summary}"
+
+    def _frame(self, table: str) -> "pd.DataFrame":
+        import pandas as pd
+
+        return pd.DataFrame(self.rows.get(table, []))
+
+    @cached_property
+    def trials(self) -> "pd.DataFrame":
+        return self._trials()
+
+    @cached_property
+    def summary(self) -> "pd.DataFrame":
+        return self._frame("summary")
+
+    @cached_property
+    def speedups(self) -> "pd.DataFrame":
+        return self._frame("speedups")
+
+    @cached_property
+    def sweep(self) -> "pd.DataFrame":
+        return self._frame("sweep")
+
+    @cached_property
+    def breakpoints(self) -> "pd.DataFrame":
+        return self._frame("breakpoints")
+
+
+def trial_blocks(
+    records: Mapping[Cell, np.ndarray], runs: slice = slice(None)
+) -> Iterator[Columns]:
+    """Yield each cell's trials: a row per run, checkpoint and evaluation episode."""
+    for cell, found in records.items():
+        found = found[runs]
+        episodes = found["episodes"]
+        run, _, episode = np.indices(episodes.shape, np.int32).reshape(3, -1)
+        per_run = {
+            name: np.repeat(found[name], episodes.shape[2])
+            for name in found.dtype.names or ()
+            if name != "episodes"
+        }
+        yield {
+            "setting": cell.setting.name,
+            **cell.point,
+            "run": run,
+            "checkpoint": per_run.pop("checkpoint").astype(int),
+            "episode": episode,
+            "won": episodes["won"].ravel().view(np.int8),
+            **{name: episodes[name].ravel() for name in ("steps", "intermediate", "return")},
+            **per_run,
+        }
+
+
+def trials_frame(records: Mapping[Cell, np.ndarray]) -> "pd.DataFrame":
+    import pandas as pd
+
+    frames = [pd.DataFrame(dict(block)) for block in trial_blocks(records)]
+    whole = dict.fromkeys(("run", "episode", "won", "steps", "train_steps"), "int64")
+    return pd.concat(frames, ignore_index=True).astype(whole)
+
+
+def load_results(folder: Path) -> Results:
+    manifest = read_manifest(folder)
+    if not (manifest.get("complete") and (folder / "summary.csv").is_file()):
+        raise InputError(
+            f"{folder}: this experiment has not finished. To resume it: "
+            f"hierrl run {folder / 'experiment.yaml'} --out {folder}"
+        )
+    files = {table: folder / f"{table}.csv" for table in TABLES if table != "trials"}
+    rows: dict[str, Any] = {
+        table: read_csv(file).to_dict("records") for table, file in files.items() if file.is_file()
+    }
+    return Results(manifest, rows, folder, lambda: read_csv(folder / "trials.csv"))

@@ -1,0 +1,63 @@
+"""numba's compiler, with a cache that is never stale and never needs the package folder.
+
+numba checks only the file that defines a function, so it misses an edit to a helper elsewhere.
+Here each module's cache folder is named for its source and all that it imports from hierrl.
+"""
+
+import hashlib
+import re
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+
+from hierrl.files import cache_folder
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_PACKAGE = Path(__file__).parent
+_IMPORT = re.compile(rb"^from hierrl\.([\w.]+) import", re.MULTILINE)
+
+
+@cache
+def _digest(source: Path) -> str:
+    text = source.read_bytes()
+    digest = hashlib.sha256(text + numba.__version__.encode())
+    for module in _IMPORT.findall(text):
+        imported = _PACKAGE.joinpath(*module.decode().split(".")).with_suffix(".py")
+        if imported.exists():
+            digest.update(_digest(imported).encode())
+    return digest.hexdigest()[:16]
+
+
+def _cached(function: Function, **options: bool) -> Function:
+    folder = cache_folder("numba", _digest(Path(function.__code__.co_filename)))
+    compiler = numba.njit(nogil=True, cache=folder is not None, error_model="numpy", **options)
+    # numba reads its cache setting while it decorates, so others' functions are unaffected.
+    theirs, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
+    try:
+        return cast(Function, compiler(function))
+    finally:
+        numba.config.CACHE_DIR = theirs
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that releases the GIL."""
+    return _cached(function)
+
+
+def tight_kernel(function: Function) -> Function:
+    """Compile a kernel that allocates nothing, and so needs no reference counting."""
+    return _cached(function, _nrt=False)
+
+
+def helper(function: Function) -> Function:
+    """Compile a small function that allocates nothing into each kernel that calls it."""
+    return _cached(function, _nrt=False, forceinline=True)
+
+
+def template(function: Function) -> Function:
+    """Paste a function into its callers. Only so can one that takes a function be cached."""
+    return cast(Function, numba.njit(inline="always")(function))

@@ -1,0 +1,1 @@
+"""Finite MDPs whose transitions carry events: the model, its compilers and its algorithms."""

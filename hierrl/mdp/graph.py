@@ -1,0 +1,159 @@
+"""Distances and cycles in an MDP's transition graph. All are iterative and take linear time."""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import NamedTuple, TypeVar
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from hierrl.jit import kernel
+from hierrl.mdp.model import MDP, Tables, edges
+
+UNREACHABLE = 2**30
+
+Result = TypeVar("Result")
+
+
+def per_mdp(function: Callable[[MDP], Result]) -> Callable[[MDP], Result]:
+    """Remember a function's result for as long as its MDP lives."""
+    known: WeakKeyDictionary[MDP, Result] = WeakKeyDictionary()
+
+    @wraps(function)
+    def remembered(mdp: MDP) -> Result:
+        if mdp not in known:
+            known[mdp] = function(mdp)
+        return known[mdp]
+
+    return remembered
+
+
+class Groups(NamedTuple):
+    """Group g holds members[first[g]] to members[first[g + 1] - 1]."""
+
+    first: np.ndarray
+    members: np.ndarray
+
+
+@kernel
+def group_by(keys: np.ndarray, n_groups: int) -> Groups:
+    """Group the indices of `keys` by their key, with a counting sort."""
+    first = np.zeros(n_groups + 2, np.uint32)
+    for key in keys:
+        first[key + 2] += 1
+    for group in range(n_groups):
+        first[group + 2] += first[group + 1]
+    members = np.empty(keys.size, np.uint32)
+    for i in range(keys.size):
+        members[first[keys[i] + 1]] = i
+        first[keys[i] + 1] += 1
+    return Groups(first[:-1], members)
+
+
+@per_mdp
+def _edges_into(mdp: MDP) -> Groups:
+    return group_by(mdp.tables.successor, mdp.n_states + 2)
+
+
+@kernel
+def _spread(
+    into: Groups, source: np.ndarray, last: np.ndarray, usable: np.ndarray | None
+) -> np.ndarray:
+    steps = np.full(into.first.size - 1, UNREACHABLE, np.int32)
+    queue = np.empty(steps.size, np.uint32)
+    head = tail = 0
+    for edge in last:
+        if steps[source[edge]] == UNREACHABLE:
+            steps[source[edge]], queue[tail] = 1, source[edge]
+            tail += 1
+    while head < tail:
+        s = queue[head]
+        head += 1
+        for edge in into.members[into.first[s] : into.first[s + 1]]:
+            if steps[source[edge]] == UNREACHABLE and (usable is None or usable[edge]):
+                steps[source[edge]], queue[tail] = steps[s] + 1, source[edge]
+                tail += 1
+    return steps
+
+
+def steps_until(mdp: MDP, last: np.ndarray, usable: np.ndarray | None = None) -> np.ndarray:
+    """Return the fewest steps [S + 2] in which each state can take one of the edges `last`.
+
+    `last` and `usable`, the edges allowed on the way, are masks over edges.
+    """
+    return _spread(_edges_into(mdp), mdp.source, np.flatnonzero(last), usable)
+
+
+@per_mdp
+def goal_distance(mdp: MDP) -> np.ndarray:
+    """Return D(s, S_T) of Definition 2.1 for all S + 2 indices. It is 0 at `won`."""
+    if mdp.steady is not None:
+        return goal_distance(mdp.steady)
+    steps = steps_until(mdp, mdp.tables.successor == mdp.won)
+    steps[mdp.won] = 0
+    return steps
+
+
+def descend(mdp: MDP, s: int, steps: np.ndarray, last: np.ndarray, usable: np.ndarray) -> list[int]:
+    """Return the edges of a shortest path from s, given `steps_until(mdp, last, usable)`."""
+    return _descend(mdp.tables, s, steps, last, usable).tolist()
+
+
+@kernel
+def _descend(
+    t: Tables, s: int, steps: np.ndarray, last: np.ndarray, usable: np.ndarray
+) -> np.ndarray:
+    path = np.empty(steps[s], np.int64)
+    for i in range(path.size):
+        edge, left = edges(t, s * t.n_actions)[0], path.size - i - 1
+        while not (usable[edge] and steps[t.successor[edge]] == left if left else last[edge]):
+            edge += 1
+        path[i], s = edge, np.int64(t.successor[edge])  # type: ignore[assignment]
+    return path
+
+
+def shortest_path(
+    mdp: MDP, s: int, last: np.ndarray, usable: np.ndarray | None = None
+) -> list[int] | None:
+    """Return the fewest edges that lead from s over `usable` edges and end with one of `last`."""
+    usable = np.ones(last.size, bool) if usable is None else usable
+    steps = steps_until(mdp, last, usable)
+    return None if steps[s] == UNREACHABLE else descend(mdp, s, steps, last, usable)
+
+
+def within_components(source: np.ndarray, target: np.ndarray, n_nodes: int) -> np.ndarray:
+    """Return which of the edges source -> target lie on a cycle."""
+    from scipy.sparse import csr_array
+    from scipy.sparse.csgraph import connected_components
+
+    moves = source != target
+    links = (np.ones(np.count_nonzero(moves), bool), (source[moves], target[moves]))
+    component = connected_components(csr_array(links, (n_nodes, n_nodes)), connection="strong")[1]
+    return component[source] == component[target]
+
+
+@per_mdp
+def on_cycle(mdp: MDP) -> np.ndarray:
+    """Return which edges can be taken twice in an episode."""
+    return within_components(mdp.source, mdp.tables.successor, mdp.n_states + 2)
+
+
+def endless(source: np.ndarray, choice: np.ndarray, target: np.ndarray, n_nodes: int) -> np.ndarray:
+    """Return which edges some policy can repeat forever: those of the graph's end components.
+
+    Edges with the same `choice` are the outcomes of one action, so they stand or fall together.
+    """
+    kept = np.arange(source.size)
+    spoilt = np.zeros(choice.max(initial=0) + 1, bool)
+    while kept.size:
+        cyclic = within_components(source[kept], target[kept], n_nodes)
+        spoilt[choice[kept[~cyclic]]] = True
+        survives = ~spoilt[choice[kept]]
+        kept = kept[survives]
+        if (survives == cyclic).all():
+            break
+    return np.bincount(kept, minlength=source.size) > 0
+
+
+def action_names(mdp: MDP, path: list[int]) -> list[str]:
+    return [mdp.actions[a] for a in mdp.pair_of_edge[path] % mdp.n_actions]

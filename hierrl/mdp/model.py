@@ -1,0 +1,186 @@
+"""A finite MDP whose transitions carry events, not rewards.
+
+States are numbered from 0 and are all non-terminal. An episode ends on a transition into one of
+two extra indices: `won` = S and `lost` = S + 1. The pair (s, a) has the index s * A + a, and one
+or more edges. An illegal pair has one edge, into `lost`, with the label ILLEGAL.
+"""
+
+import hashlib
+from collections.abc import Hashable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from hierrl.jit import helper
+from hierrl.streams import draw, fraction
+
+ILLEGAL = 0
+MAX_ACTIONS = 64  # a set of actions is a 64-bit mask
+
+
+class Tables(NamedTuple):
+    """The arrays that kernels read.
+
+    In the deterministic layout `first` and `probability` are empty, and edge i belongs to pair i.
+    """
+
+    n_states: int
+    n_actions: int
+    first: np.ndarray  # uint32[S * A + 1]: pair i owns the edges first[i] to first[i + 1] - 1
+    successor: np.ndarray  # uint32[E]
+    probability: np.ndarray  # float64[E]
+    label: np.ndarray  # uint32[E]: a row of `Labels`
+    start: np.ndarray  # uint32[starts]
+    start_cumulative: np.ndarray  # float64[starts]
+
+
+class Labels(NamedTuple):
+    """What happens on an edge. Edges on which the same things happen share a row."""
+
+    events: tuple[str, ...]
+    count: np.ndarray  # float64[L, events]: 1 or 0, but `native` holds the world's own reward
+    thing: np.ndarray  # int64[L, events]: which object the event concerns
+    ends: np.ndarray  # bool[L]: the episode ends on these edges
+    single_use: tuple[str, ...] = ()  # events that no object can cause twice in an episode
+
+    def happened(self, row: int) -> list["Occurrence"]:
+        return [
+            (event, int(thing), float(count))
+            for event, thing, count in zip(
+                self.events, self.thing[row], self.count[row], strict=True
+            )
+            if count
+        ]
+
+
+Occurrence = tuple[str, Hashable, float]  # (event, object, count)
+
+
+class History(NamedTuple):
+    """What a tabular learner adds to the state in its key, though the dynamics ignore it.
+
+    It is a tag that starts at 0. Action a turns it into (tag & keep[a]) + add[a].
+    """
+
+    keep: np.ndarray  # int64[A]
+    add: np.ndarray  # int64[A]
+    clock_event: str  # while this event pays, the tag also counts the steps, from CLOCK upward
+
+
+CLOCK = 8
+
+
+@dataclass(frozen=True, eq=False)
+class MDP:
+    tables: Tables
+    labels: Labels
+    actions: tuple[str, ...]
+    max_steps: int
+    subgoals: np.ndarray | None = None  # [S]: how many are achieved, if the world has any
+    history: History | None = None
+    slip: float = 0.0
+    steady: "MDP | None" = None  # with slip: the same states when no action slips
+
+    @property
+    def n_states(self) -> int:
+        return self.tables.n_states
+
+    @property
+    def n_actions(self) -> int:
+        return self.tables.n_actions
+
+    @property
+    def won(self) -> int:
+        return self.n_states
+
+    @property
+    def lost(self) -> int:
+        return self.n_states + 1
+
+    @property
+    def deterministic(self) -> bool:
+        """Whether each action has one outcome. The start may still be random."""
+        return self.tables.first.size == 0
+
+    @property
+    def predictable(self) -> bool:
+        """Whether a list of actions fixes the whole episode, as the paper assumes."""
+        return self.deterministic and self.tables.start.size == 1
+
+    @property
+    def start_probability(self) -> np.ndarray:
+        return np.diff(self.tables.start_cumulative, prepend=0.0)
+
+    @cached_property
+    def pair_of_edge(self) -> np.ndarray:
+        pairs = np.arange(self.n_states * self.n_actions, dtype=np.uint32)
+        return pairs if self.deterministic else np.repeat(pairs, np.diff(self.tables.first))
+
+    @cached_property
+    def source(self) -> np.ndarray:
+        """uint32[E]: the state that each edge leaves."""
+        return self.pair_of_edge // self.n_actions
+
+    @cached_property
+    def legal(self) -> np.ndarray:
+        """bool[S, A]"""
+        t = self.tables
+        label = t.label if self.deterministic else t.label[t.first[:-1]]
+        return (label != ILLEGAL).reshape(self.n_states, self.n_actions)
+
+    @cached_property
+    def digest(self) -> str:
+        """Changes whenever the dynamics or the events do."""
+        if self.steady is not None:
+            return f"{self.steady.digest}~{self.slip}"
+        digest = hashlib.sha256(repr((self.labels.events, self.max_steps)).encode())
+        for array in (*self.tables[2:], self.labels.count, self.labels.thing):
+            digest.update(array.data)
+        return digest.hexdigest()[:16]
+
+    def per_pair(self, per_edge: np.ndarray) -> np.ndarray:
+        """Return the expectation [S, A] of a number given for each edge."""
+        if not self.deterministic:
+            per_edge = np.add.reduceat(per_edge * self.tables.probability, self.tables.first[:-1])
+        return per_edge.reshape(self.n_states, self.n_actions)
+
+
+@helper
+def edges(t: Tables, pair: int) -> tuple[int, int]:
+    """Return the range of the pair's edges."""
+    if t.first.size == 0:
+        return pair, pair + 1
+    return np.int64(t.first[pair]), np.int64(t.first[pair + 1])  # type: ignore[return-value]
+
+
+@helper
+def chance(t: Tables, edge: int) -> float:
+    return 1.0 if t.first.size == 0 else t.probability[edge]
+
+
+@helper
+def sample_edge(t: Tables, pair: int, rng: np.uint64) -> tuple[np.uint64, int]:
+    if t.first.size == 0:
+        return rng, pair
+    rng, bits = draw(rng)
+    left = fraction(bits)
+    edge, end = edges(t, pair)
+    while edge + 1 < end and left >= t.probability[np.uint32(edge)]:
+        left -= t.probability[np.uint32(edge)]
+        edge += 1
+    return rng, edge
+
+
+@helper
+def sample_start(t: Tables, rng: np.uint64) -> tuple[np.uint64, int]:
+    rng, bits = draw(rng)
+    u, low, high = fraction(bits), 0, t.start.size - 1
+    while low < high:
+        middle = (low + high) // 2
+        if t.start_cumulative[middle] > u:
+            high = middle
+        else:
+            low = middle + 1
+    return rng, np.int64(t.start[low])  # type: ignore[return-value]

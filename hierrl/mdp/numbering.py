@@ -1,0 +1,65 @@
+"""A hash table that numbers 64-bit keys 0, 1, 2... in the order in which they are first seen."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from hierrl.jit import helper, kernel
+
+
+class Numbering(NamedTuple):
+    keys: np.ndarray  # int64[capacity]: the key with each number
+    slots: np.ndarray  # uint32[2 * capacity]: open addressing; number + 1, or 0 if free
+    used: np.ndarray  # int64[1]
+
+
+@helper
+def _slot(table: Numbering, key: int) -> np.uint64:
+    # Keys that differ only in their two low bits (a turn on the spot) share a cache line.
+    mixed = (np.uint64(key) >> np.uint64(2)) * np.uint64(0x9E3779B97F4A7C15)
+    mixed = (mixed ^ (mixed >> np.uint64(32))) * np.uint64(0xBF58476D1CE4E5B9)
+    mask = np.uint64(table.slots.size - 1)
+    slot = ((mixed >> np.uint64(32)) ^ np.uint64(key & 3)) & mask
+    while table.slots[slot] and table.keys[np.uint32(table.slots[slot] - 1)] != key:
+        slot = (slot + np.uint64(5)) & mask  # past that group of four; odd, so it reaches all
+    return slot
+
+
+@helper
+def find(table: Numbering, key: int) -> int:
+    """Return the key's number, or -1."""
+    return table.slots[_slot(table, key)] - 1
+
+
+@helper
+def number(table: Numbering, key: int) -> int:
+    """Return the key's number, giving it the next one if it is new. There must be room."""
+    slot = _slot(table, key)
+    if table.slots[slot] == 0:
+        table.keys[table.used[0]] = key
+        table.used[0] += 1
+        table.slots[slot] = table.used[0]
+    return table.slots[slot] - 1
+
+
+@helper
+def room(table: Numbering) -> int:
+    return table.keys.size - table.used[0]
+
+
+@kernel
+def numbering(keys: np.ndarray, spare: int) -> Numbering:
+    """Return a table that numbers `keys` and has room for at least `spare` more."""
+    capacity = 16
+    while capacity < keys.size + spare:
+        capacity *= 2
+    slots = np.zeros(2 * capacity, np.uint32)
+    table = Numbering(np.empty(capacity, np.int64), slots, np.zeros(1, np.int64))
+    for key in keys:
+        number(table, key)
+    return table
+
+
+@kernel
+def enlarged(table: Numbering, spare: int) -> Numbering:
+    return numbering(table.keys[: table.used[0]], max(spare, table.keys.size))

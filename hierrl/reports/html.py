@@ -1,0 +1,48 @@
+"""One self-contained HTML page about an experiment."""
+
+from base64 import b64encode
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment
+
+from hierrl.experiments.episode import Episode
+from hierrl.experiments.results import Results
+from hierrl.reports.audit import QUESTIONS, evidence, repair_heading
+from hierrl.reports.pictures import episode_figure, episode_gif
+from hierrl.reports.plots import png, result_plots
+from hierrl.reports.tables import result_tables, summary_table
+
+
+def _embedded(image: bytes, kind: str = "png") -> str:
+    return f"data:image/{kind};base64,{b64encode(image).decode()}"
+
+
+def page(
+    results: Results,
+    config: str,
+    audits: Mapping[str, Any],
+    episodes: Sequence[Episode],
+    omissions: Sequence[str],
+) -> str:
+    source = Path(__file__).with_name("report.html.jinja").read_text(encoding="utf-8")
+    template = Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True).from_string(
+        source
+    )
+    return template.render(
+        manifest=results.manifest,
+        config=config,
+        tables=result_tables(results),
+        every_checkpoint=summary_table(results) if "sweep" in results.rows else None,
+        plots={name: _embedded(png(figure)) for name, figure in result_plots(results).items()},
+        audits=audits,
+        pictures={
+            e.title: (_embedded(png(episode_figure([e]))), _embedded(episode_gif([e]), "gif"))
+            for e in episodes
+        },
+        omissions=omissions,
+        questions=QUESTIONS,
+        evidence=evidence,
+        repair_heading=repair_heading,
+    )

@@ -1,0 +1,97 @@
+"""Boards, values and paths as PNG, and episodes as GIF."""
+
+from collections.abc import Sequence
+from io import BytesIO
+from textwrap import fill
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from PIL import Image, ImageDraw, ImageFont
+
+from hierrl.experiments.episode import Episode
+from hierrl.reports.plots import label, literal, new_figure
+from hierrl.reports.terminal_boards import short
+from hierrl.worlds.paint import paint
+
+MAX_FRAMES = 150
+_CAPTION = 44  # pixels
+
+
+def draw_board(axes: Axes, board: np.ndarray, title: str = "") -> None:
+    width, height = board.shape[:2]
+    axes.imshow(paint(board), extent=(-0.5, width - 0.5, height - 0.5, -0.5))
+    axes.set_axis_off()
+    axes.set_title(literal(title), fontsize=9)
+
+
+def draw_values(axes: Axes, values: np.ndarray, top: float | None = None) -> None:
+    low, high = min(np.nanmin(values), 0), np.nanmax(values) if top is None else top
+    axes.imshow(values.T, cmap="YlGnBu", alpha=0.55, vmin=low, vmax=max(high, low + 1e-300))
+    if max(values.shape) <= 16:
+        size = min(70 / max(values.shape), 9)
+        for x, y in np.argwhere(np.isfinite(values)):
+            axes.text(x, y, short(values[x, y]), ha="center", va="center", fontsize=size)
+
+
+def draw_trail(axes: Axes, trail: np.ndarray, loop: int = 0) -> None:
+    axes.plot(*trail.T, color="#11a8b8", linewidth=2.5, alpha=0.8, solid_capstyle="round")
+    axes.plot(*trail[-1], "o", color="#11a8b8", markersize=6)
+    if loop:
+        axes.plot(*trail[-loop:].T, "o-", color="#d7402b", markersize=20, fillstyle="none")
+
+
+def episode_figure(episodes: Sequence[Episode]) -> Figure:
+    """A column per episode: its path above, its values below."""
+    figure, axes = new_figure(max(3.4 * len(episodes), 4.4), 7, 2, len(episodes))
+    figure.set_layout_engine("constrained")
+    for episode, above, below in zip(episodes, axes, axes[len(episodes) :], strict=False):
+        title = f"{episode.title[:40]}\n{episode.subtitle}\n{episode.ending}"
+        if episode.board is None:
+            above.plot(np.cumsum(episode.rewards), marker=".")
+            above.set_title(literal(title), fontsize=9)
+            below.plot(episode.values[episode.states], marker=".")
+            label(above, "step", "reward so far")
+            label(below, "step", "value of the state")
+            continue
+        draw_board(above, episode.board, title)
+        draw_trail(above, episode.trail, episode.loop)
+        draw_board(below, episode.board, "best value in each cell")
+        draw_values(below, episode.cell_values)
+    return figure
+
+
+def _frame(episode: Episode, step: int, actions: list[str]) -> Image.Image:
+    at = min(step, episode.path.size - 1)
+    state, font = episode.states[at : at + 1], ImageFont.load_default(13)
+    if episode.world.boards is None:
+        picture = Image.new("RGB", (280, 80), "#f7f6f2")
+        words = fill(episode.world.describe(state[0]), 36)
+        ImageDraw.Draw(picture).text((8, 8), words, "black", font)
+    else:
+        picture = Image.fromarray(paint(episode.world.boards(state)[0]))
+    frame = Image.new("RGB", (max(picture.width, 280) + 12, picture.height + _CAPTION + 6), "white")
+    frame.paste(picture, (6, _CAPTION))
+    doing = f"step {at + 1}: {actions[at]}; reward so far {episode.rewards[:at].sum():g}"
+    caption = f"{episode.title[:40]}\n{doing if step == at else episode.ending}"
+    ImageDraw.Draw(frame).text((6, 4), caption, "black", font)
+    return frame
+
+
+def episode_gif(episodes: Sequence[Episode]) -> bytes:
+    """Play the episodes side by side. A long one skips steps."""
+    longest = max(episode.path.size for episode in episodes)
+    actions = [episode.actions for episode in episodes]
+    frames = []
+    for step in np.unique(np.linspace(0, longest, MAX_FRAMES).astype(int)):
+        parts = [_frame(e, step, names) for e, names in zip(episodes, actions, strict=True)]
+        size = sum(part.width for part in parts), max(part.height for part in parts)
+        frame, left = Image.new("RGB", size, "white"), 0
+        for part in parts:
+            frame.paste(part, (left, 0))
+            left += part.width
+        frames.append(frame.quantize(method=Image.Quantize.FASTOCTREE))
+    gif = BytesIO()
+    durations = [250] * (len(frames) - 1) + [1500]
+    frames[0].save(gif, "GIF", save_all=True, append_images=frames[1:], duration=durations, loop=0)
+    return gif.getvalue()

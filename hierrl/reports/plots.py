@@ -1,0 +1,171 @@
+"""Learning curves, and the plot of a sweep."""
+
+import warnings
+from collections.abc import Callable, Sequence
+from io import BytesIO
+from pathlib import Path
+from typing import Any
+
+import matplotlib
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from hierrl.experiments.results import Results
+from hierrl.experiments.statistics import t_quantile
+from hierrl.files import write_bytes
+from hierrl.reports.tables import Row, cell_title, missing, number
+
+MAX_CURVES = 20
+
+Band = Callable[[Row], tuple[float, float, float]]  # (value, low, high)
+
+
+def new_figure(width: float, height: float, rows: int = 1, columns: int = 1) -> tuple[Figure, Any]:
+    figure = Figure((width, height), dpi=110)
+    axes = figure.subplots(rows, columns, squeeze=False)
+    return figure, axes.ravel()
+
+
+def literal(text: str) -> str:
+    """Keep matplotlib from reading $...$ as mathematics."""
+    return text.replace("$", r"\$")
+
+
+def png(figure: Figure) -> bytes:
+    image = BytesIO()
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        figure.savefig(image, format="png", metadata={"Software": None})
+    return image.getvalue()
+
+
+def save(figure: Figure, path: Path) -> Path:
+    return write_bytes(path, png(figure))
+
+
+def win_band(row: Row) -> tuple[float, float, float]:
+    return 100 * row["win_rate"], 100 * row["win_low"], 100 * row["win_high"]
+
+
+def steps_band(row: Row) -> tuple[float, float, float]:
+    """A 95% interval that counts each run as one episode, and so errs on the wide side."""
+    half = t_quantile(row["runs"]) * row["steps_sd"] / row["runs"] ** 0.5 if row["runs"] > 1 else 0
+    return row["steps_mean"], max(row["steps_mean"] - half, 0), row["steps_mean"] + half
+
+
+def curve(axes: Axes, rows: Sequence[Row], x: str, band: Band, **style: Any) -> Any:
+    places = [row[x] for row in rows]
+    value, low, high = zip(*map(band, rows), strict=True)
+    (line,) = axes.plot(places, value, marker="o" if len(rows) <= 40 else "", markersize=4, **style)
+    if len(rows) == 1:
+        axes.vlines(places, low, high, line.get_color())
+    axes.fill_between(places, low, high, color=line.get_color(), alpha=0.15, linewidth=0)
+    return line
+
+
+def label(axes: Axes, x: str, y: str) -> None:
+    axes.set(xlabel=literal(x), ylabel=y)
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.grid(alpha=0.25)
+
+
+def grouped(rows: Sequence[Row], swept: Sequence[str]) -> dict[str, list[Row]]:
+    groups: dict[str, list[Row]] = {}
+    for row in rows:
+        groups.setdefault(cell_title(row, swept), []).append(row)
+    return groups
+
+
+def _frame(
+    results: Results, groups: dict[str, Any], panels: int
+) -> tuple[Figure, Any, dict[str, Any]]:
+    """Return a figure with room for a legend, and the colour of each group that fits in it."""
+    figure, axes = new_figure(4.2 * panels + 2.4, 3.8, 1, panels)
+    right = 1 - 2.4 / figure.get_figwidth()
+    figure.subplots_adjust(0.7 / figure.get_figwidth(), 0.14, right, 0.89, wspace=0.25)
+    titles = list(groups)[:: -(-len(groups) // MAX_CURVES)]
+    shown = f" ({len(titles)} of {len(groups):,} curves)" if len(titles) < len(groups) else ""
+    figure.suptitle(literal(results.manifest["name"]) + shown + ", with 95% intervals")
+    palette = matplotlib.color_sequences["tab10" if len(titles) <= 10 else "tab20"]
+    colours = dict(zip(titles, palette, strict=False))
+    handles = [matplotlib.lines.Line2D([], [], color=colour) for colour in colours.values()]
+    names = [
+        literal(title if len(title) <= 32 else title[:14] + "..." + title[-15:]) for title in titles
+    ]
+    figure.legend(
+        handles, names, loc="center left", bbox_to_anchor=(right, 0.5), frameon=False, fontsize=8
+    )
+    return figure, axes, colours
+
+
+def learning_curves(results: Results) -> Figure:
+    groups = grouped(results.rows["summary"], results.manifest["swept"])
+    figure, (wins, steps), colours = _frame(results, groups, 2)
+    for title, colour in colours.items():
+        curve(wins, groups[title], "checkpoint", win_band, color=colour)
+        curve(steps, groups[title], "checkpoint", steps_band, color=colour)
+    label(wins, results.manifest["unit"], "wins (%)")
+    label(steps, results.manifest["unit"], "mean steps")
+    wins.set_ylim(-3, 103)
+    steps.set_ylim(bottom=0)
+    return figure
+
+
+def _mark_breakpoints(axes: Any, rows: Sequence[Row], ratios: Sequence[float], colour: Any) -> None:
+    """Draw the optimal path's length as the step function that it is."""
+    edges = [row["ratio"] for row in rows[1:]]
+    low, high = min([*ratios, *edges]) / 1.3, max([*ratios, *edges]) * 1.3
+    steps = [row["optimal_steps"] for row in rows]
+    axes[0].stairs(steps, [low, *edges, high], baseline=None, color=colour, linestyle="--")
+    for panel in axes:
+        for edge in edges:
+            panel.axvline(edge, color=colour, linewidth=0.6, linestyle=":")
+
+
+def sweep_plot(results: Results) -> Figure:
+    swept, rows = results.manifest["swept"], results.rows["sweep"]
+    x = "ratio" if any(not missing(row.get("ratio")) for row in rows) else swept[0]
+    others = [key for key in swept if key != x]
+    if any(isinstance(row[x], str | bool) for row in rows):
+        rows = [{**row, x: literal(number(row[x]))} for row in rows]
+    groups = grouped(rows, others)
+    breakpoints = grouped(results.rows.get("breakpoints", []), others)
+    figure, axes, colours = _frame(results, groups, 3)
+    for title, colour in colours.items():
+        points = groups[title]
+        if missing(points[0][x]):  # it has no ratio, so it is the same at all of them
+            levels = (
+                points[0]["steps_mean"],
+                points[0]["sweeps_to_success"],
+                100 * points[0]["win_rate"],
+            )
+            for panel, level in zip(axes, levels, strict=True):
+                panel.axhline(level, color=colour)
+            continue
+        points = points if isinstance(points[0][x], str) else sorted(points, key=lambda row: row[x])
+        places = [row[x] for row in points]
+        curve(axes[0], points, x, steps_band, color=colour)
+        curve(axes[1], points, x, lambda row: (row["sweeps_to_success"],) * 3, color=colour)
+        curve(axes[2], points, x, win_band, color=colour)
+        if title in breakpoints:
+            _mark_breakpoints(axes, breakpoints[title], places, colour)
+        else:
+            axes[0].plot(places, [row["optimal_steps"] for row in points], "--", color=colour)
+    names = ("steps: learner (solid), optimal (dashed)", "sweeps to success", "learner's wins (%)")
+    for panel, name in zip(axes, names, strict=True):
+        label(panel, "B / B_I (dotted: breakpoints)" if x == "ratio" else x, name)
+        if x == "ratio":
+            panel.set_xscale("log")
+        panel.set_ylim(0, panel.get_ylim()[1] * 1.05)
+    return figure
+
+
+def result_plots(results: Results) -> dict[str, Figure]:
+    plots = {"sweep": sweep_plot(results)} if "sweep" in results.rows else {}
+    return plots | {"curves": learning_curves(results)}
+
+
+def save_plots(results: Results) -> None:
+    assert results.folder is not None
+    for name, figure in result_plots(results).items():
+        save(figure, results.folder / f"{name}.png")

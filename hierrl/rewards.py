@@ -1,0 +1,201 @@
+"""From events to numbers: a reward block, and the task that it makes of an MDP."""
+
+from collections.abc import Hashable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Annotated, Any
+
+import numpy as np
+from pydantic import model_serializer, model_validator
+
+from hierrl.config.schema import Amount, Block, one_of, validate
+from hierrl.errors import InputError, suggest
+from hierrl.mdp.graph import UNREACHABLE, endless, goal_distance, steps_until
+from hierrl.mdp.model import ILLEGAL, MDP, Occurrence
+
+
+class Payment(Block):
+    amount: Amount
+    once: bool = False
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_number(cls, value: Any) -> Any:
+        return value if isinstance(value, Mapping | Payment) else {"amount": value}
+
+    @model_serializer
+    def _as_typed(self) -> Any:
+        return {"amount": self.amount, "once": True} if self.once else self.amount
+
+
+class Shaping(Block):
+    potential: Annotated[str, one_of("distance", "subgoals")]
+    scale: Amount = 1.0
+
+    def of_distance(self, distance: np.ndarray, gamma: float) -> np.ndarray:
+        return np.where(distance < UNREACHABLE, self.scale * gamma**distance, 0.0)
+
+
+Reward = Mapping[str, Payment]
+
+
+def check_events(reward: Iterable[str], events: tuple[str, ...]) -> None:
+    for event in reward:
+        if event not in events:
+            raise InputError(
+                f"reward.{event}: this world has no such event. {suggest(event, events)}"
+            )
+
+
+class Ledger:
+    """Pays for the events of a live episode, as a Task does for those of a compiled one."""
+
+    def __init__(self, reward: Mapping[str, Any], events: tuple[str, ...]) -> None:
+        check_events(reward, events)
+        self.reward = {e: validate(Payment, pay, f"reward.{e}") for e, pay in reward.items()}
+        self._paid: set[tuple[str, Hashable]] = set()
+
+    def reset(self) -> None:
+        self._paid.clear()
+
+    def pay(self, happened: Iterable[Occurrence]) -> float:
+        total = 0.0
+        for event, thing, count in happened:
+            if count and event in self.reward and (event, thing) not in self._paid:
+                total += self.reward[event].amount * count
+                if self.reward[event].once:
+                    self._paid.add((event, thing))
+        return total
+
+
+def events_to_limit(mdp: MDP, reward: Reward) -> tuple[str, ...]:
+    """Return the `once` events that could repeat, for which the state must be extended."""
+    labels = mdp.labels
+    goes_on = labels.count[~labels.ends].any(axis=0)
+    return tuple(
+        event
+        for event, midway in zip(labels.events, goes_on, strict=True)
+        if midway and event in reward and reward[event].once and event not in labels.single_use
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    """An MDP with a price on each event. `once` is already part of the MDP's states."""
+
+    mdp: MDP
+    amounts: Mapping[str, float]
+    gamma: float
+    shaping: Shaping | None = None
+    _constant_q: dict[float, np.ndarray] = field(default_factory=dict, init=False, repr=False)
+
+    def paying(self, amounts: Mapping[str, float]) -> "Task":
+        """Return the task with these amounts changed."""
+        return replace(self, amounts={**self.amounts, **amounts})
+
+    def goal_alone(self) -> "Task":
+        """Return the sparse task. Where the goal has no reward of its own, it gets 1."""
+        return Task(self.mdp, {"goal": self.amounts.get("goal") or 1.0}, self.gamma)
+
+    def steady(self) -> "Task":
+        """Return the task as it is when no action slips."""
+        return self if self.mdp.steady is None else replace(self, mdp=self.mdp.steady)
+
+    @cached_property
+    def pay(self) -> np.ndarray:
+        """float64[L, events]"""
+        labels = self.mdp.labels
+        return labels.count * [self.amounts.get(event, 0.0) for event in labels.events]
+
+    @cached_property
+    def label_reward(self) -> np.ndarray:
+        """float64[L]: unshaped. Illegal actions pay -inf, so no maximum picks them."""
+        reward = self.pay.sum(axis=1)
+        reward[ILLEGAL] = -np.inf
+        return reward
+
+    @cached_property
+    def intermediate_pay(self) -> np.ndarray:
+        """float64[L, events]: the positive rewards of non-terminal events."""
+        labels = self.mdp.labels
+        non_terminal = labels.count[~labels.ends].any(axis=0)
+        # The last pellet is still a pellet, but a world's own final reward is no subgoal.
+        also_at_the_end = non_terminal & [event != "native" for event in labels.events]
+        return np.maximum(self.pay, 0) * (~labels.ends[:, None] | also_at_the_end)
+
+    @cached_property
+    def label_intermediate(self) -> np.ndarray:
+        return self.intermediate_pay.sum(axis=1)
+
+    @property
+    def intermediate_events(self) -> list[str]:
+        paid = self.intermediate_pay.any(axis=0)
+        return [event for event, pays in zip(self.mdp.labels.events, paid, strict=True) if pays]
+
+    @property
+    def largest_intermediate(self) -> float:
+        """The paper's B_I, or 0."""
+        return float(self.intermediate_pay.max())
+
+    @property
+    def goal_reward(self) -> float:
+        """The paper's B."""
+        return self.amounts.get("goal", 0.0)
+
+    def paid_edges(self, event: str | None = None) -> np.ndarray:
+        """bool[E]: the non-terminal edges that pay this intermediate reward, or any."""
+        labels = self.mdp.labels
+        pay = self.label_intermediate
+        if event is not None:
+            pay = self.intermediate_pay[:, labels.events.index(event)]
+        return ((pay > 0) & ~labels.ends)[self.mdp.tables.label]
+
+    @cached_property
+    def potential(self) -> np.ndarray | None:
+        """float64[S + 2]: the shaping potential, which is 0 at termination."""
+        if self.shaping is None:
+            return None
+        if self.shaping.potential == "distance":
+            potential = self.shaping.of_distance(goal_distance(self.mdp)[:-2], self.gamma)
+        elif self.mdp.subgoals is None:
+            raise InputError("shaping.potential: this world defines no subgoals. Use `distance`.")
+        else:
+            potential = self.shaping.scale * self.mdp.subgoals
+        return np.append(potential, [0.0, 0.0])
+
+    @cached_property
+    def edge_reward(self) -> np.ndarray:
+        """float64[E]: what learners see, r + gamma Phi(s') - Phi(s)."""
+        t, phi = self.mdp.tables, self.potential
+        reward = self.label_reward[t.label]
+        return (
+            reward if phi is None else reward + self.gamma * phi[t.successor] - phi[self.mdp.source]
+        )
+
+    def constant_q(self, value: float) -> np.ndarray:
+        """Return Q[S, A] with this value for each legal action. Do not write to it."""
+        if value not in self._constant_q:
+            self._constant_q[value] = np.where(self.mdp.legal, value, -np.inf)
+        return self._constant_q[value]
+
+    def check(self) -> None:
+        """Refuse a task whose values are not all finite."""
+        mdp = self.mdp
+        check_events(self.amounts, mdp.labels.events)
+        if self.shaping is not None and self.shaping.potential == "subgoals":
+            _ = self.potential
+        if self.gamma < 1:
+            return
+        to, reward = mdp.tables.successor, self.label_reward[mdp.tables.label]
+        gains = (reward > 0) & (to < mdp.n_states)
+        if gains.any() and gains[endless(mdp.source, mdp.pair_of_edge, to, mdp.lost + 1)].any():
+            raise InputError(
+                "gamma: at 1, values would diverge, since a reward can be collected forever. "
+                "Use a gamma below 1, or pay that event once."
+            )
+        trapped = steps_until(mdp, (to >= mdp.won) & np.isfinite(reward)) == UNREACHABLE
+        if (trapped[mdp.source] & (reward < 0) & np.isfinite(reward)).any():
+            raise InputError(
+                "gamma: at 1, values would diverge, since some states pay a penalty and can "
+                "never end the episode. Use a gamma below 1."
+            )

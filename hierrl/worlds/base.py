@@ -1,0 +1,109 @@
+"""What every world provides."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from textwrap import dedent
+from typing import Annotated, Any, Self
+
+import numpy as np
+from pydantic import Field
+
+from hierrl.config.schema import Block, Steps, Whole
+from hierrl.errors import InputError, located
+from hierrl.mdp.model import MDP
+
+MaxStates = Annotated[Whole, Field(ge=1, le=50_000_000)]
+
+
+@dataclass(frozen=True, eq=False)
+class World:
+    """An MDP, and the means to look at its states. The last two take an array of states."""
+
+    mdp: MDP
+    describe: Callable[[int], str]
+    positions: Callable[[np.ndarray], np.ndarray] | None = None  # int[n, 2]: the agent's (x, y)
+    boards: Callable[[np.ndarray], np.ndarray] | None = None  # uint8[n, W, H, 3]: see `tiles`
+    default_reward: Mapping[str, float] = field(default_factory=lambda: {"goal": 10.0})
+    notes: tuple[str, ...] = ()  # what a reader of any result on this world should know
+    names: Sequence[Any] | np.ndarray = ()  # what its Gymnasium environment calls each state
+    extensions: dict[tuple[str, ...], "World"] = field(
+        default_factory=dict, init=False
+    )  # by `once`
+
+    def over(self, mdp: MDP, origin: np.ndarray) -> "World":
+        """Return this world with an MDP whose state s looks like our state origin[s]."""
+        positions, boards = self.positions, self.boards
+        return World(
+            mdp,
+            lambda s: self.describe(origin[s]),
+            positions and (lambda states: positions(origin[states])),
+            boards and (lambda states: boards(origin[states])),
+            self.default_reward,
+            self.notes,
+        )
+
+
+class WorldSpec(Block, ABC):
+    """The `environment` block of a config."""
+
+    name: str
+    max_steps: Steps | None = None
+    max_states: MaxStates = 5_000_000
+
+    def inlined(self, read: Callable[[str], str]) -> Self:
+        """Return the block with its files read in, so that it can be rerun anywhere."""
+        return self
+
+    @abstractmethod
+    def build(self) -> World: ...
+
+    def _inline(self, key: str, read: Callable[[str], str], parse: Callable[[str], Any]) -> Self:
+        """Replace `<key>_file` by its text under `key`, and check that the text parses."""
+        text, file = getattr(self, key), getattr(self, f"{key}_file")
+        if text is not None and file is not None:
+            raise InputError(f"environment: give `{key}` or `{key}_file`, not both.")
+        place = f"environment.{key}"
+        if file is not None:
+            with located(f"{place}_file"):
+                text = read(file)
+            place = f"{place}_file: {file}"
+        if text is None:
+            return self
+        with located(place):
+            parse(text)
+        return self.model_copy(update={key: "\n".join(rows_of(text)) + "\n", f"{key}_file": None})
+
+
+def rows_of(text: str) -> list[str]:
+    """Return a drawing's rows, without indentation, trailing spaces or blank lines around."""
+    lines = (line.rstrip() for line in text.replace("\N{NO-BREAK SPACE}", " ").splitlines())
+    return dedent("\n".join(lines)).strip("\n").split("\n")
+
+
+def read_drawing(text: str, symbols: str, legend: str, most_cells: int) -> np.ndarray:
+    """Return a rectangle of characters as uint8[height, width]."""
+    rows = rows_of(text)
+    if rows == [""]:
+        raise InputError("it is empty. Draw one row per line (in YAML, after `|`).")
+    if (len(rows) + 2) * (len(rows[0]) + 2) > most_cells:
+        raise InputError(f"larger than the limit of {most_cells:,} cells, with a border.")
+    allowed = set(symbols)
+    for y, row in enumerate(rows, start=1):
+        if not allowed.issuperset(row):
+            x, symbol = next((x, c) for x, c in enumerate(row, start=1) if c not in allowed)
+            what = {" ": "space", "\t": "tab"}.get(symbol, f"symbol {symbol!r}")
+            folded = " In YAML, start a drawing with `|`." if len(rows) == 1 else ""
+            raise InputError(f"row {y}, column {x}: unexpected {what}. Use {legend}.{folded}")
+        if len(row) != len(rows[0]):
+            raise InputError(
+                f"row {y} has {len(row)} cells, but row 1 has {len(rows[0])}. "
+                "Make every row the same length."
+            )
+    return np.frombuffer("".join(rows).encode(), np.uint8).reshape(len(rows), -1)
+
+
+def holds(drawing: np.ndarray, symbols: str) -> np.ndarray:
+    wanted = np.zeros(256, bool)
+    wanted[list(symbols.encode())] = True
+    return wanted[drawing]

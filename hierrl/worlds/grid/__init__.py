@@ -1,0 +1,1 @@
+"""Grid worlds: the map language, its rules, and the built-in maps."""

@@ -1,0 +1,158 @@
+"""The rules of the grid worlds, for the compiler and the Gymnasium environments alike.
+
+- Walls, keys and locked doors block the way. So does the edge of the map.
+- Pickup takes the key ahead; any number can be held. Toggle opens the door ahead if its key is
+  held, and it stays open. With compass moves, bumping a key or a door does both jobs.
+- Moving into a ball collects it, and does not move the agent.
+- Lava ends the episode as a loss. A bonus cell pays on every step that ends there.
+- A gate is entered and left only in its own direction, and pays on entry.
+
+A state's code is direction | cell << 2 | flags << 24. An object's flag says that it has been
+collected or opened. Cells are numbered on the map with a wall border added.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from hierrl.jit import helper, tight_kernel
+from hierrl.mdp.compiler import LOST, WON, Outcomes, Search, explore
+from hierrl.mdp.model import Labels
+from hierrl.mdp.transforms import MAX_ONCE_OBJECTS
+from hierrl.worlds.base import holds
+from hierrl.worlds.grid.language import CELL_BITS, DOORS, GATES, KEYS, GridMap
+from hierrl.worlds.tiles import DIRECTIONS
+
+EVENTS = ("goal", "ball", "key", "door", "lava", "gate", "bonus", "step")
+TURN_ACTIONS = ("left", "right", "forward", "pickup", "toggle")
+LEFT, RIGHT, FORWARD, PICKUP, TOGGLE = range(5)
+FLAGS = CELL_BITS + 2
+
+_WALL, _GOAL, _LAVA, _BONUS, _BALL, _GATE = b"#G~*o0"
+_FIRST_KEY, _LAST_KEY, _FIRST_DOOR, _LAST_DOOR = b"afAF"
+_WON_LABEL, _LAVA_LABEL, _PLAIN_LABEL = 1, 2, 3
+
+
+class GridRules(NamedTuple):
+    symbol: np.ndarray  # uint8[cells]
+    index: np.ndarray  # uint8[cells]: which object it holds, or which paying cell it is (from 1)
+    offset: np.ndarray  # int64[4]: the change in cell number for each direction
+    keys_of: np.ndarray  # int64[objects]: for a door, the flags of the keys that open it
+    compass: bool
+
+
+@helper
+def _is_gate_against(symbol: int, direction: int) -> bool:
+    return _GATE <= symbol < _GATE + 4 and symbol - _GATE != direction
+
+
+@helper
+def step(g: GridRules, code: int, action: int) -> tuple[int, int]:
+    """Return the next code, or WON or LOST, and the label of what happened."""
+    direction, cell, flags = code & 3, np.uint32(code >> 2 & (1 << CELL_BITS) - 1), code >> FLAGS
+    used = paying = 0
+    if not g.compass and action <= RIGHT:
+        direction = (direction + 2 * action - 1) & 3
+    else:
+        toward = action if g.compass else direction
+        moving = g.compass or action == FORWARD
+        ahead = np.uint32(cell + g.offset[toward])
+        symbol, i = g.symbol[ahead], np.int64(g.index[ahead])
+        is_key, is_door = _FIRST_KEY <= symbol <= _LAST_KEY, _FIRST_DOOR <= symbol <= _LAST_DOOR
+        if (is_key or is_door or symbol == _BALL) and not flags >> i & 1:
+            if is_key:
+                works = g.compass or action == PICKUP
+            elif is_door:
+                works = (g.compass or action == TOGGLE) and flags & g.keys_of[i] != 0
+            else:
+                works = moving
+            if works:
+                flags, used = flags | 1 << i, i + 1  # type: ignore[assignment]
+        elif (
+            moving
+            and symbol != _WALL
+            and not _is_gate_against(g.symbol[cell], toward)
+            and not _is_gate_against(symbol, toward)
+        ):
+            if symbol == _GOAL:
+                return WON, _WON_LABEL
+            if symbol == _LAVA:
+                return LOST, _LAVA_LABEL
+            cell = ahead
+            if _GATE <= symbol < _GATE + 4:
+                paying = i  # type: ignore[assignment]
+    if g.symbol[cell] == _BONUS:
+        paying = np.int64(g.index[cell])  # type: ignore[assignment]
+    label = _PLAIN_LABEL + paying * (g.keys_of.size + 1) + used
+    return direction | np.int64(cell) << 2 | flags << FLAGS, label  # type: ignore[return-value]
+
+
+@helper
+def _outcomes(g: GridRules, code: int, action: int, out: Outcomes) -> int:
+    out.code[0], out.label[0] = step(g, code, action)
+    return 1
+
+
+@tight_kernel
+def explore_grid(g: GridRules, search: Search, s: int, edge: int) -> tuple[int, int]:
+    return explore(_outcomes, g, search, s, edge)
+
+
+class Grid:
+    """A map made ready for `step`, and the meaning of the codes and labels that it returns."""
+
+    def __init__(self, grid_map: GridMap, compass: bool = False) -> None:
+        self.map = grid_map
+        self.height, self.width = grid_map.drawing.shape
+        symbols = [symbol for symbol, _, _ in grid_map.objects]
+        has_keys = any(symbol in KEYS for symbol in symbols)
+        self.actions = DIRECTIONS if compass else TURN_ACTIONS[: 5 if has_keys else 3]
+        self.default_max_steps = 4 * self.width * self.height
+        self.start = grid_map.heading | self._cell(*grid_map.start) << 2
+
+        symbol = np.pad(grid_map.drawing, 1, constant_values=_WALL).ravel()
+        index = np.zeros(symbol.size, np.uint8)
+        for i, (_, x, y) in enumerate(grid_map.objects):
+            index[self._cell(x, y)] = i
+        # Only `once` tells paying cells apart, and it refuses more than this many.
+        paying: list[str] = []
+        for event, cells in (("gate", holds(symbol, GATES)), ("bonus", symbol == _BONUS)):
+            which = np.minimum(np.arange(np.count_nonzero(cells)), MAX_ONCE_OBJECTS)
+            index[cells] = len(paying) + 1 + which
+            paying += [event] * (which.max(initial=-1) + 1)
+        keys_of = [
+            sum(1 << i for i, key in enumerate(symbols) if key == door.lower()) for door in symbols
+        ]
+        offset = np.array([1, self.width + 2, -1, -self.width - 2])
+        self.rules = GridRules(symbol, index, offset, np.array(keys_of, np.int64), compass)
+        kinds = ["key" if s in KEYS else "door" if s in DOORS else "ball" for s in symbols]
+        self.labels = _labels(paying, kinds)
+
+    def _cell(self, x: int, y: int) -> int:
+        return (y + 1) * (self.width + 2) + x + 1
+
+    def positions(self, codes: np.ndarray | int) -> np.ndarray:
+        y, x = np.divmod(codes >> 2 & (1 << CELL_BITS) - 1, self.width + 2)
+        return np.stack([x - 1, y - 1], axis=-1)
+
+    def used(self, codes: np.ndarray, i: int) -> np.ndarray:
+        """Return whether object i has been collected or opened."""
+        return codes >> FLAGS + i & 1 == 1
+
+    def subgoals(self, codes: np.ndarray) -> np.ndarray:
+        return np.bitwise_count(codes >> FLAGS)
+
+
+def _labels(paying: list[str], objects: list[str]) -> Labels:
+    rows: list[list[tuple[str, int]]] = [[], [("goal", 0)], [("lava", 0)]]
+    for cell in [[], *([(event, i)] for i, event in enumerate(paying))]:
+        rows += [cell, *([*cell, (event, i)] for i, event in enumerate(objects))]
+    count = np.zeros((len(rows), len(EVENTS)))
+    thing = np.zeros(count.shape, np.int64)
+    for row, happened in enumerate(rows):
+        for event, i in happened:
+            count[row, EVENTS.index(event)], thing[row, EVENTS.index(event)] = 1, i
+    count[_WON_LABEL:, EVENTS.index("step")] = 1
+    return Labels(
+        EVENTS, count, thing, np.arange(len(rows)) < _PLAIN_LABEL, ("ball", "key", "door")
+    )

@@ -1,0 +1,1 @@
+"""Pacman, under the rules of Berkeley CS188."""

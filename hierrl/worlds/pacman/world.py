@@ -1,0 +1,88 @@
+"""The config block of Pacman, and the `World` that it builds."""
+
+from collections.abc import Callable
+from typing import Annotated, Self
+
+import numpy as np
+from pydantic import Field
+
+from hierrl.config.schema import Steps, Whole, one_of
+from hierrl.errors import InputError
+from hierrl.mdp.compiler import compile_rules, too_large
+from hierrl.mdp.model import CLOCK, MDP, History
+from hierrl.worlds import tiles
+from hierrl.worlds.base import MaxStates, World, WorldSpec
+from hierrl.worlds.pacman.layout import paper_layout, parse_layout
+from hierrl.worlds.pacman.rules import ACTIONS, STOP, Game, explore_pacman
+from hierrl.worlds.tiles import Colour, Tile
+
+# CS188 keys its Q-table on Pacman's heading and the score. The state fixes the food eaten, so
+# all that the score adds is the number of steps, and that only while survival pays.
+_CS188_KEY = History(
+    keep=np.array([-CLOCK] * STOP + [-1]), add=np.array([1, 2, 3, 4, 0]), clock_event="survive"
+)
+
+
+def draw_boards(game: Game, codes: np.ndarray) -> np.ndarray:
+    boards = tiles.copies(game.layout.drawing, {"%": tiles.WALL}, len(codes))
+    for x, y in game.layout.food:
+        boards[game.has_pellet(codes, (x, y)), x, y] = Tile.PELLET, Colour.YELLOW, 0
+    for xy, heading in game.ghosts(codes):
+        # A ghost takes the colour of a pellet beneath it, so that the board hides no food.
+        beneath = boards[np.arange(len(codes)), xy[:, 0], xy[:, 1], 1]
+        tiles.place(boards, xy, Tile.GHOST, beneath, heading)
+    tiles.place(boards, game.positions(codes), Tile.PACMAN, Colour.YELLOW, 0)
+    return boards
+
+
+class Pacman(WorldSpec):
+    layout: str | None = None
+    layout_file: str | None = None
+    ghosts: Annotated[Whole, Field(ge=0)] | None = None
+    ghost: Annotated[str, one_of("directional", "random")] = "directional"
+    state: Annotated[str, one_of("markov", "cs188")] = "markov"
+    max_steps: Steps = 10_000
+    max_states: MaxStates = 2_000_000
+
+    def inlined(self, read: Callable[[str], str]) -> Self:
+        return self._inline("layout", read, parse_layout)
+
+    def game(self) -> Game:
+        layout = paper_layout() if self.layout is None else parse_layout(self.layout)
+        n_ghosts = len(layout.ghosts) if self.ghosts is None else self.ghosts
+        if n_ghosts > len(layout.ghosts):
+            raise InputError(
+                f"environment.ghosts: the board has only {len(layout.ghosts)}. "
+                "Mark more with G in a `layout_file`."
+            )
+        return Game(layout, n_ghosts, self.ghost == "directional")
+
+    def build(self) -> World:
+        game = self.game()
+        if game.most_outcomes > self.max_states:
+            raise too_large(self.max_states)
+        tables, labels, codes = compile_rules(
+            explore_pacman,
+            game.rules,
+            starts=np.array([game.start]),
+            start_cumulative=np.ones(1),
+            n_actions=len(ACTIONS),
+            most_outcomes=game.most_outcomes,
+            labels=game.labels,
+            max_states=self.max_states,
+        )
+        history = _CS188_KEY if self.state == "cs188" else None
+
+        def describe(s: int) -> str:
+            x, y = game.positions(codes[s])
+            ghosts = "".join(f", ghost at ({gx},{gy})" for (gx, gy), _ in game.ghosts(codes[s]))
+            return f"Pacman at ({x},{y}){ghosts}, {game.subgoals(codes[s])} eaten"
+
+        return World(
+            MDP(tables, labels, ACTIONS, self.max_steps, game.subgoals(codes), history),
+            describe,
+            lambda states: game.positions(codes[states]),
+            lambda states: draw_boards(game, codes[states]),
+            default_reward={"goal": 10.0, "lose": -10.0},
+            names=codes,
+        )
