@@ -14,7 +14,7 @@ from hierrl.experiments import executors
 from hierrl.experiments.columns import column_names, write_csv, write_rows
 from hierrl.experiments.folder import claim, default_folder, identity, write_manifest
 from hierrl.experiments.plan import Cell, Experiment
-from hierrl.experiments.results import Results, trial_blocks, trials_frame
+from hierrl.experiments.results import Results, trial_blocks
 from hierrl.experiments.runner import missing_work, run_work
 from hierrl.experiments.speedups import speedups
 from hierrl.experiments.statistics import summarise
@@ -98,7 +98,7 @@ def conduct(experiment: Experiment, how: Logistics) -> Results:
             if not store.missing(cell.key, cell.setting.runs)
         }
         manifest, tables = _described(experiment, records), _tables(experiment, records)
-        results = Results(manifest, tables, how.out, lambda: trials_frame(records))
+        results = Results(manifest, tables, how.out, records)
         if how.out is not None and records:
             names = column_names(trial_blocks(records, slice(1)))
             write_csv(how.out / "trials.csv", names, trial_blocks(records))

@@ -1,6 +1,6 @@
 """What an experiment found, whether it has just run or is read from its folder."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -24,7 +24,7 @@ class Results:
     manifest: Mapping[str, Any]
     rows: Mapping[str, list[Row]]  # every table but the trials
     folder: Path | None
-    _trials: Callable[[], "pd.DataFrame"]
+    records: Mapping[Cell, np.ndarray]  # as jobs return them; empty if read from a folder
 
     def __repr__(self) -> str:
         return f"<Results of {self.manifest['name']}>\n{self.summary}"
@@ -36,7 +36,9 @@ class Results:
 
     @cached_property
     def trials(self) -> "pd.DataFrame":
-        return self._trials()
+        if not self.records and self.folder is not None:
+            return read_csv(self.folder / "trials.csv")
+        return _trials_frame(self.records)
 
     @cached_property
     def summary(self) -> "pd.DataFrame":
@@ -80,7 +82,7 @@ def trial_blocks(
         }
 
 
-def trials_frame(records: Mapping[Cell, np.ndarray]) -> "pd.DataFrame":
+def _trials_frame(records: Mapping[Cell, np.ndarray]) -> "pd.DataFrame":
     import pandas as pd
 
     frames = [pd.DataFrame(dict(block)) for block in trial_blocks(records)]
@@ -99,4 +101,4 @@ def load_results(folder: Path) -> Results:
     rows: dict[str, Any] = {
         table: read_csv(file).to_dict("records") for table, file in files.items() if file.is_file()
     }
-    return Results(manifest, rows, folder, lambda: read_csv(folder / "trials.csv"))
+    return Results(manifest, rows, folder, {})

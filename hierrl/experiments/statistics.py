@@ -16,6 +16,13 @@ def t_quantile(runs: int) -> float:
     return float(stdtrit(runs - 1, 0.975))
 
 
+def mean_interval(by_run: np.ndarray) -> tuple[float, float, float]:
+    """Return the mean and its 95% Student interval, which one run leaves unknown."""
+    mean, runs = float(by_run.mean()), by_run.size
+    half = t_quantile(runs) * _sd(by_run) / runs**0.5
+    return mean, mean - half, mean + half
+
+
 def win_interval(won: np.ndarray) -> tuple[float, float]:
     """Return a 95% Wilson interval for the win rate, from won[runs, episodes].
 

@@ -12,6 +12,8 @@ from hierrl.reports.console import out, print_tables, say
 from hierrl.reports.tables import Table, number
 from hierrl.worlds.tiles import OPEN, Tile
 
+Drawing = Text
+
 _STYLES = ("red", "green", "blue", "magenta", "yellow", "bright_black")  # by `Colour`
 _SYMBOLS = {
     Tile.GOAL: "G",

@@ -1,0 +1,1 @@
+"""DQN, A2C and PPO in JAX. Only `blocks` and `patches` can be imported without it."""
