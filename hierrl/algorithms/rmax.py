@@ -13,7 +13,6 @@ from collections.abc import Iterator, Sequence
 from typing import Annotated, Any, ClassVar, NamedTuple
 
 import numpy as np
-from pydantic import Field
 
 from hierrl.algorithms.base import Algorithm, Snapshot
 from hierrl.algorithms.value_iteration import greedy
@@ -206,8 +205,7 @@ def solve_induced(model: Model, like: MDP) -> ValueIteration:
     t = like.tables._replace(first=first, successor=successor, probability=probability, label=label)
     reward = model.pairs["reward"]
     worth = np.where(model.pairs["known"] | np.isinf(reward), reward, model.v_max)
-    no_events = Labels((), np.empty((0, 0)), np.empty((0, 0), np.int64), np.empty(0, bool))
-    induced = MDP(t, no_events, like.actions, like.max_steps)
+    induced = MDP(t, Labels.none(), like.actions, like.max_steps)
     return ValueIteration(induced, np.append(-np.inf, worth), model.gamma).converge()
 
 

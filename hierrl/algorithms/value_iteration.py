@@ -19,7 +19,7 @@ def planner_for(task: Task) -> ValueIteration:
 
 
 def solve(task: Task) -> ValueIteration:
-    """Return the converged values. Shaping does not change the optimal policy, so it is left out."""
+    """Return the converged values. Shaping cannot change the optimal policy, so we omit it."""
     return ValueIteration(task.mdp, task.label_reward, task.gamma).converge()
 
 

@@ -2,7 +2,6 @@
 
 from functools import cached_property
 
-
 from hierrl.algorithms.value_iteration import greedy, solve
 from hierrl.evaluation.chain import LOST_NODE, WON_NODE, Chain, unroll
 from hierrl.evaluation.exact import Expectation, expectation
@@ -49,7 +48,7 @@ class Optimum:
 
     @property
     def steps(self) -> float | None:
-        """The longest path over ties, or None if some tie-break never wins; with chance, the mean."""
+        """The longest path over ties (None if one never wins); with chance, the mean."""
         if not self.task.mdp.predictable:
             return self.expected.steps
         return None if self._longest == NEVER else self._longest

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from hierrl.analysis.optimum import CHANCE_MARGIN
 from hierrl.analysis.theorems import spell
 
 Report = Mapping[str, Any]
@@ -52,6 +53,8 @@ def _same_path(r: Report) -> str:
     if r["prefers_to_lose"]:
         answer += " The optimal policy prefers to lose."
     if not r["deterministic"]:
+        if not r["detour"] and steps > alone["steps"] * (1 + CHANCE_MARGIN):
+            answer = "Longer, but safer."
         return (
             f"{answer} The optimal policy wins {win:.1%} of episodes, in {steps:,.2f} steps on "
             f"average; with the goal reward alone, {alone['win_probability']:.1%} in "
@@ -83,7 +86,7 @@ def _farmable(r: Report) -> str:
     for entry in r["farming"]:
         text = f"`{entry['event']}` repeats ({spell(entry['loop'])})"
         if entry["threshold"] is not None:
-            text += f": looping beats finishing above {entry['threshold']:.6g}"
+            text += f": by itself, looping beats finishing above {entry['threshold']:.6g}"
             text += f", and it pays {entry['amount']:g}"
         elif r["resolved"]:
             text += ", but by itself at no amount forever"

@@ -12,7 +12,8 @@ def verify(
     seed: Annotated[int, typer.Option(metavar="N", min=0, help="Seed of the generator.")] = 0,
 ) -> None:
     """Test the paper's and the lecture's results on random MDPs."""
-    from hierrl.analysis.verify import errors_of_the_paper, verify_statements
+    from hierrl.analysis.verify import verify_statements
+    from hierrl.analysis.verify.paper import errors_of_the_paper
     from hierrl.reports.console import print_tables
     from hierrl.reports.tables import Table
 

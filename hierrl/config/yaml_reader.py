@@ -6,6 +6,7 @@ key win in silence. So we build the values from its parser's events instead.
 
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import Any
 
 import yaml
@@ -89,7 +90,7 @@ class _Builder:
             starts.append(event)
             items.append(self.value(event, depth))
         # [0,5, 1,5] and [1,000] were not meant as [0, 5, 1, 5] and [1, 0]; [40,80] is fine.
-        neighbours = list(zip(starts, starts[1:], strict=False))
+        neighbours = list(pairwise(starts))
         tight = [pair for pair in neighbours if _only_a_comma_between(*pair)]
         for left, right in tight:
             padded = len(right.value) > 1 and right.value.startswith("0") and right.value.isdigit()

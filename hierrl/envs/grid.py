@@ -8,7 +8,7 @@ from gymnasium import spaces
 from minigrid.core.constants import COLORS, DIR_TO_VEC
 from minigrid.core.grid import Grid
 from minigrid.core.mission import MissionSpace
-from minigrid.core.world_object import Floor, WorldObj
+from minigrid.core.world_object import Floor, Wall, WorldObj
 from minigrid.minigrid_env import MiniGridEnv
 from minigrid.utils.rendering import fill_coords, point_in_triangle, rotate_fn
 
@@ -53,14 +53,16 @@ class GridEnv(MiniGridEnv):
         self._world = self.world_spec.grid()
         max_steps = self.world_spec.max_steps or self._world.default_max_steps
         self.episode = Episode(self._world, max_steps, PAPER_REWARD if reward is None else reward)
-        size = {"width": self._world.width, "height": self._world.height}
+        # MiniGrid needs three cells a side. The added ones are walls, as the map's edge is.
+        size = {"width": max(self._world.width, 3), "height": max(self._world.height, 3)}
         super().__init__(MissionSpace(_mission), max_steps=max_steps, **size, **options)
         self.action_space = spaces.Discrete(len(self._world.actions))
 
     def _gen_grid(self, width: int, height: int) -> None:
         self.episode.reset()
         self.grid = Grid(width, height)
-        self._board = np.zeros((width, height, 3), np.uint8)
+        self.grid.grid[:] = [Wall()] * (width * height)
+        self._board = np.zeros((self._world.width, self._world.height, 3), np.uint8)
         self._show_scenery()
         self._show_agent()
 

@@ -57,7 +57,7 @@ def _notes(records: dict[Cell, np.ndarray]) -> list[str]:
 
 def _described(experiment: Experiment, records: dict[Cell, np.ndarray]) -> dict[str, Any]:
     manifest = identity(experiment)
-    used = {name: sys.modules[name].__version__ for name in _LIBRARIES if name in sys.modules}
+    used = {name: sys.modules[name].__version__ for name in _LIBRARIES if sys.modules.get(name)}
     manifest["versions"] |= {"python": platform.python_version(), **used}
     units = {cell.setting.algorithm.unit: None for cell in experiment.cells}
     return manifest | {

@@ -13,6 +13,7 @@ from hierrl.experiments.settings import Setting
 from hierrl.mdp.graph import action_names
 from hierrl.streams import Purpose, streams
 from hierrl.worlds.base import World
+from hierrl.worlds.tiles import Tile
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,9 +41,14 @@ class Episode:
 
     @cached_property
     def trail(self) -> np.ndarray:
-        """int[n, 2]: the agent's positions."""
-        assert self.world.positions is not None
-        return self.world.positions(self.states)
+        """int[n, 2]: the agent's positions. An ending is no state, so its cell is looked up."""
+        world, mdp = self.world, self.world.mdp
+        assert world.positions is not None and world.boards is not None
+        trail, end = world.positions(self.states), mdp.tables.successor[self.path[-1]]
+        wanted = {mdp.won: [Tile.GOAL, Tile.PELLET], mdp.lost: [Tile.LAVA]}.get(end, [])
+        cells = np.argwhere(np.isin(world.boards(self.states[-1:])[0, ..., 0], wanted))
+        beside = cells[np.abs(cells - trail[-1]).sum(axis=1) == 1]
+        return np.vstack([trail, beside]) if len(beside) == 1 else trail
 
     @cached_property
     def cell_values(self) -> np.ndarray:

@@ -68,7 +68,8 @@ def cluster(address: str) -> Iterator[Pool]:
                 client.wait_for_workers(1, timeout=WORKER_SECONDS)
             except TimeoutError:
                 raise InputError(
-                    f"--cluster {address}: it has no workers. Start one with `dask worker {address}`."
+                    f"--cluster {address}: it has no workers. Start one with "
+                    f"`dask worker {address}`."
                 ) from None
         for worker, release in client.run(_release, on_error="return").items():
             if release != _release() and not isinstance(release, OSError):

@@ -54,7 +54,7 @@ def _interval(before: np.ndarray, after: np.ndarray, lasts: tuple[float, float])
 
 
 def speedups(records: Mapping[Cell, np.ndarray]) -> list[Row]:
-    cells = list(records)
+    cells = [cell for cell in records if cell.setting.checkpoints]  # others have no budget
     if len({cell.setting.name for cell in cells}) < 2:
         return []
     wins = {c: records[c]["episodes"]["won"].sum(axis=2, dtype=np.int32) for c in cells}

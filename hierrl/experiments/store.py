@@ -61,7 +61,7 @@ def open_store(path: Path | None) -> Iterator[Store]:
     except sqlite3.DatabaseError as error:
         if error.sqlite_errorname.startswith("SQLITE_BUSY"):
             raise InputError(
-                f"{path}: another hierrl is using this folder. Wait for it, or choose another --out."
+                f"{path}: another hierrl is using this folder. Wait, or choose another --out."
             ) from None
         if error.sqlite_errorname in ("SQLITE_NOTADB", "SQLITE_CORRUPT"):
             raise InputError(f"{path}: damaged. Delete it, and the runs are made again.") from None

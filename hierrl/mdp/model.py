@@ -45,6 +45,11 @@ class Labels(NamedTuple):
     ends: np.ndarray  # bool[L]: the episode ends on these edges
     single_use: tuple[str, ...] = ()  # events that no object can cause twice in an episode
 
+    @classmethod
+    def none(cls) -> "Labels":
+        """For an MDP whose labels only index a table of rewards."""
+        return cls((), np.empty((0, 0)), np.empty((0, 0), np.int64), np.empty(0, bool))
+
     def happened(self, row: int) -> list["Occurrence"]:
         return [
             (event, int(thing), float(count))

@@ -14,7 +14,8 @@ def evidence(report: Report) -> list[Table]:
     h = report["min_gap"]
     facts = (
         f"{report['states']:,} states, {report['dead_ends']:,} dead ends; structure "
-        f"{report['structure']}{f', h = {h}' if h else ''}; V*(start) = {report['optimal']['value']:.7g}"
+        f"{report['structure']}{f', h = {h}' if h else ''}; "
+        f"V*(start) = {report['optimal']['value']:.7g}"
     )
     rows = [
         [name, found["status"], found["detail"]] for name, found in report["statements"].items()

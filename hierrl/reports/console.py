@@ -1,12 +1,13 @@
 """Results go to standard output; progress and errors to standard error."""
 
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from threading import Timer
 from typing import Any
 
 from rich import box
+from rich.cells import cell_len
 from rich.console import Console
 from rich.table import Table as RichTable
 from rich.text import Text
@@ -14,7 +15,8 @@ from rich.text import Text
 from hierrl.progress import Advance
 from hierrl.reports.tables import Table
 
-MAX_PRINTED_ROWS = 200
+MAX_PRINTED_ROWS = 100
+_LONGEST_NAME = 30
 _QUIET_SECONDS = 0.7  # work that is over sooner shows no bar
 
 out = Console(markup=False, highlight=False, emoji=False)
@@ -34,35 +36,38 @@ def saved(*paths: object) -> None:
     err.print("Saved " + ", ".join(map(str, paths)), style="dim", soft_wrap=True)
 
 
+def _print_grid(table: Table, rows: Sequence[Sequence[str]]) -> None:
+    """Headings and prose wrap to fit the terminal. Names and numbers never do."""
+    columns = [[row[i] for row in rows] for i in range(len(table.columns))]
+    natural = [
+        max(map(cell_len, [name, *cells]))
+        for name, cells in zip(table.columns, columns, strict=True)
+    ]
+    least = [
+        min(max(map(cell_len, [*name.split(), *cells])), _LONGEST_NAME)
+        for name, cells in zip(table.columns, columns, strict=True)
+    ]
+    gaps = 2 * (len(columns) - 1)
+    widths, excess = list(natural), sum(natural) + gaps - out.width
+    for i in sorted(range(len(widths)), key=lambda i: least[i] - natural[i]):
+        cut = max(min(natural[i] - least[i], excess), 0)
+        widths[i], excess = widths[i] - cut, excess - cut
+
+    grid = RichTable(box=box.SIMPLE_HEAD, padding=(0, 0, 0, 1), pad_edge=False, show_edge=False)
+    for i, (name, width) in enumerate(zip(table.columns, widths, strict=True)):
+        side: Any = "left" if i < table.text_columns else "right"
+        grid.add_column(Text(name), justify=side, overflow="fold", width=width)
+    for above, (first, *rest) in zip([None, *columns[0]], rows, strict=False):
+        grid.add_row(*map(Text, ["" if first == above and table.text_columns else first, *rest]))
+    Console(width=max(out.width, sum(widths) + gaps)).print(grid)
+
+
 def print_tables(tables: Iterable[Table]) -> None:
     for table in tables:
-        grid = RichTable(
-            box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True
-        )
-        rows = table.rows[:MAX_PRINTED_ROWS]
-        for i, name in enumerate(table.columns):
-            is_text = i < table.text_columns
-            # Headings and prose may wrap, but a number never does.
-            widest = max(map(len, [*(row[i] for row in rows), *name.split()]), default=0)
-            whole = not is_text or (widest <= 20 and i < len(table.columns) - 1)
-            fits = (
-                sum(max(map(len, column)) + 2 for column in zip(table.columns, *rows, strict=True))
-                <= out.width
-            )
-            grid.add_column(
-                Text(name),
-                justify="left" if is_text else "right",
-                overflow="fold",
-                width=widest + (i > 0) if whole and not fits else None,
-            )
-        for above, row in zip([[None], *rows], rows, strict=False):
-            grid.add_row(
-                *(Text("" if i == 0 and above[0] == cell else cell) for i, cell in enumerate(row))
-            )
         say(table.title, "bold")
-        out.print(grid)
-        if len(table.rows) > len(rows):
-            say(f"... and {len(table.rows) - len(rows):,} more rows, which the CSV file has.")
+        _print_grid(table, table.rows[:MAX_PRINTED_ROWS])
+        if (more := len(table.rows) - MAX_PRINTED_ROWS) > 0:
+            say(f"... and {more:,} more rows, which the CSV file has.")
         for note in table.notes:
             say(note, "dim")
         say()

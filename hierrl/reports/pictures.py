@@ -6,6 +6,7 @@ from textwrap import fill
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 from PIL import Image, ImageDraw, ImageFont
 
@@ -15,6 +16,7 @@ from hierrl.reports.terminal_boards import short
 from hierrl.worlds.paint import paint
 
 MAX_FRAMES = 150
+_HEAT = LinearSegmentedColormap.from_list("heat", ["white", "#ffd966", "#ff8f6b"])
 _CAPTION = 44  # pixels
 
 
@@ -27,18 +29,20 @@ def draw_board(axes: Axes, board: np.ndarray, title: str = "") -> None:
 
 def draw_values(axes: Axes, values: np.ndarray, top: float | None = None) -> None:
     low, high = min(np.nanmin(values), 0), np.nanmax(values) if top is None else top
-    axes.imshow(values.T, cmap="YlGnBu", alpha=0.55, vmin=low, vmax=max(high, low + 1e-300))
+    axes.imshow(values.T, cmap=_HEAT, alpha=0.6, vmin=low, vmax=max(high, low + 1e-300))
     if max(values.shape) <= 16:
         size = min(70 / max(values.shape), 9)
         for x, y in np.argwhere(np.isfinite(values)):
-            axes.text(x, y, short(values[x, y]), ha="center", va="center", fontsize=size)
+            axes.text(
+                x, y + 0.3, short(values[x, y]), ha="center", va="center", fontsize=size, zorder=3
+            )
 
 
 def draw_trail(axes: Axes, trail: np.ndarray, loop: int = 0) -> None:
-    axes.plot(*trail.T, color="#11a8b8", linewidth=2.5, alpha=0.8, solid_capstyle="round")
+    axes.plot(*trail.T, color="#11a8b8", linewidth=2.5, alpha=0.6, solid_capstyle="round")
     axes.plot(*trail[-1], "o", color="#11a8b8", markersize=6)
     if loop:
-        axes.plot(*trail[-loop:].T, "o-", color="#d7402b", markersize=20, fillstyle="none")
+        axes.plot(*trail[-loop:].T, "o-", color="black", markersize=26, fillstyle="none")
 
 
 def episode_figure(episodes: Sequence[Episode]) -> Figure:

@@ -69,17 +69,28 @@ def summary_table(results: "Results") -> Table:
         manifest["unit"]: lambda row: number(row["checkpoint"], ","),
         "wins (95% CI)": _win_rate,
         "steps": _steps,
-        "subgoal reward": lambda row: number(row["intermediate_mean"], ".2f"),
-        "sure to win": lambda row: number(row["successful"], ".0%"),
+        "subgoals": lambda row: number(row["intermediate_mean"], ".2f"),
+        "certain": lambda row: number(row["successful"], ".0%"),
     }
     if any("known_mean" in row for row in rows):
-        columns["known pairs"] = lambda row: number(row.get("known_mean"), ",.0f")
-    if any("exact_win_mean" in row for row in rows):
-        columns["exact wins"] = lambda row: number(row.get("exact_win_mean"), ".1%")
-        columns["exact steps"] = lambda row: number(row.get("exact_steps_mean"), ".2f")
+        columns["known"] = lambda row: number(row.get("known_mean"), ",.0f")
+        columns["steps"] = lambda row: f"{row['steps_mean']:.1f}"
     runs = " or ".join(f"{n:,}" for n in sorted({row["runs"] for row in rows}))
     title = f"{manifest['name']}: {runs} {'run' if runs == '1' else 'runs'}"
-    return _table(title, rows, manifest["swept"], columns, manifest["notes"])
+    legend = "subgoals: intermediate reward earned. certain: runs that win on any tie-break."
+    return _table(title, rows, manifest["swept"], columns, [legend, *manifest["notes"]])
+
+
+def exact_table(results: "Results") -> Table:
+    rows = [row for row in results.rows["summary"] if not missing(row.get("exact_win_mean"))]
+    columns: dict[str, Callable[[Row], str]] = {
+        results.manifest["unit"]: lambda row: number(row["checkpoint"], ","),
+        "win probability": lambda row: number(row["exact_win_mean"], ".2%"),
+        "expected steps": lambda row: number(row["exact_steps_mean"], ".2f"),
+    }
+    return _table(
+        "The same policies, evaluated exactly", rows, results.manifest["swept"], columns, []
+    )
 
 
 def sweep_table(results: "Results") -> Table:
@@ -144,10 +155,13 @@ def speedup_table(results: "Results") -> Table:
         f"{t:.4g}%" for t in sorted({100 * row["target_win_rate"] for row in rows})
     )
     columns = {"budget": _budget, "speed-up": _speedup, "95% CI": _speedup_interval}
+    note = "A budget is the first checkpoint on target. Add checkpoints to refine it."
     title = f"Budget to win {targets}, against {rows[0]['setting']}"
-    return _table(title, rows, results.manifest["swept"], columns, [])
+    return _table(title, rows, results.manifest["swept"], columns, [note])
 
 
 def result_tables(results: "Results") -> list[Table]:
-    main = sweep_table(results) if "sweep" in results.rows else summary_table(results)
-    return [main, speedup_table(results)] if "speedups" in results.rows else [main]
+    tables = [sweep_table(results) if "sweep" in results.rows else summary_table(results)]
+    if any("exact_win_mean" in row for row in results.rows["summary"]):
+        tables.append(exact_table(results))
+    return [*tables, speedup_table(results)] if "speedups" in results.rows else tables

@@ -1,6 +1,7 @@
 """Boards, values and paths in the terminal."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 from rich.columns import Columns
@@ -80,9 +81,9 @@ def plain_drawing(heading: str, board: np.ndarray) -> Text:
 
 
 def _path_drawing(episode: Episode, board: np.ndarray) -> Text:
-    trail = episode.trail.tolist()
-    marks = {(x, y): ("•", "bold cyan") for x, y in trail}
-    for (x, y), (next_x, next_y) in zip(trail, trail[1:], strict=False):
+    trail = [(x, y) for x, y in episode.trail.tolist()]
+    marks = dict.fromkeys(trail[: len(episode.path)], ("•", "bold cyan"))
+    for (x, y), (next_x, next_y) in pairwise(trail):
         if (x, y) != (next_x, next_y):
             arrow = "→" if next_x > x else "←" if next_x < x else "↓" if next_y > y else "↑"
             marks[x, y] = arrow, "bold cyan"

@@ -9,7 +9,7 @@ import optax
 from jax import Array, lax
 
 from hierrl.algorithms.deep.dqn import rmsprop, targets
-from hierrl.algorithms.deep.network import Memo, Parameters, empty_memo, batch_outputs, pooled
+from hierrl.algorithms.deep.network import Memo, Parameters, batch_outputs, empty_memo, pooled
 from hierrl.algorithms.deep.sharing import rows
 from hierrl.algorithms.deep.simulator import Simulator, choose, uniform
 

@@ -6,8 +6,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from hierrl.algorithms.deep.sharing import rows
 from hierrl.algorithms.deep.patches import Patches
+from hierrl.algorithms.deep.sharing import rows
 from hierrl.rewards import Task
 
 

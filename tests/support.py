@@ -1,0 +1,87 @@
+"""Short ways to build what the tests need."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import assume
+from hypothesis import strategies as st
+
+import hierrl
+from hierrl.api import resolver_for
+from hierrl.streams import Purpose, streams
+
+ROOT = Path(__file__).parent.parent
+SUBGOALS = {"goal": 10, "ball": 1, "key": 2, "door": 2}
+
+
+def reference(name):
+    path = ROOT.parent / "shared" / "reference" / name
+    if not path.exists():
+        pytest.skip(f"no reference data: {name}")
+    return pd.read_csv(path) if path.suffix == ".csv" else path
+
+
+def grid(rows, **keys):
+    return {"name": "grid", "map": "\n".join(rows.split()), **keys}
+
+
+def gym(env_id, **keys):
+    return {"name": "gymnasium", "id": env_id, **keys}
+
+
+def function(step, start=0, actions=("go",), **keys):
+    return {"name": "function", "step": step, "start": start, "actions": actions, **keys}
+
+
+def config(environment, reward=None, **keys):
+    return {"environment": environment, **({} if reward is None else {"reward": reward}), **keys}
+
+
+def setting(*arguments, **keys):
+    return resolver_for(config(*arguments, **keys)).setting("default")
+
+
+def task(*arguments, **keys):
+    return setting(*arguments, **keys).problem.task()
+
+
+def audit(*arguments, **keys):
+    return hierrl.audit(config(*arguments, **keys))["settings"]["default"]
+
+
+def train(chosen, checkpoints=None, runs=range(1)):
+    """Return the snapshot at the last checkpoint."""
+    problem, rngs = chosen.problem, streams(chosen.seed, runs, Purpose.TRAINING)
+    observed = chosen.algorithm.observe(problem.world)
+    checkpoints = chosen.checkpoints if checkpoints is None else checkpoints
+    return list(chosen.algorithm.train(problem.task(), observed, checkpoints, rngs))[-1]
+
+
+def dense(a_task):
+    """Return P[S, A, S + 2] and R[S, A]."""
+    mdp, t = a_task.mdp, a_task.mdp.tables
+    chance = np.ones(t.label.size) if mdp.deterministic else t.probability
+    p = np.zeros((mdp.n_states * mdp.n_actions, mdp.n_states + 2))
+    np.add.at(p, (mdp.pair_of_edge, t.successor), chance)
+    r = np.bincount(mdp.pair_of_edge, chance * a_task.edge_reward)
+    return p.reshape(mdp.n_states, mdp.n_actions, -1), r.reshape(mdp.n_states, -1)
+
+
+@st.composite
+def maps(draw, symbols="......#~*o0123aA"):
+    """Small maps that parse. The goal may be unreachable."""
+    width, height = draw(st.integers(2, 4)), draw(st.integers(2, 3))
+    size = width * height - 3
+    cells = draw(st.lists(st.sampled_from(symbols), min_size=size, max_size=size))
+    cells = draw(st.permutations([*cells, "G", "a", draw(st.sampled_from(">v<^"))]))
+    return " ".join("".join(cells[y * width : (y + 1) * width]) for y in range(height))
+
+
+def unless_unwinnable(build, *arguments, **keys):
+    try:
+        return build(*arguments, **keys)
+    except hierrl.InputError as error:
+        assume("unreachable" not in str(error))
+        raise

@@ -1,0 +1,216 @@
+"""The commands as a user meets them."""
+
+import csv
+import os
+import shutil
+import subprocess
+import sys
+from html.parser import HTMLParser
+
+import pytest
+from PIL import Image
+from support import ROOT, config, function, grid, gym, setting
+
+import hierrl
+from hierrl import Outcome
+from hierrl.config.yaml_reader import dump_yaml
+from hierrl.experiments.episode import watch
+from hierrl.reports.pictures import episode_figure, episode_gif
+from hierrl.reports.plots import png
+from hierrl.reports.terminal_boards import print_episode
+
+COMMANDS = ["run", "sweep", "audit", "show", "report", "table", "figure", "verify", "init", "list"]
+NAMES = ["[red]x", "<script>", "=1+1", "$x", "$\\nope{$", "../x", "NA", ":smile:", 'a,"b"|_']
+
+
+def test_help_fits_and_imports_nothing_heavy(cli):
+    for command in [[], *([name] for name in COMMANDS)]:
+        done = cli(*command, "--help", env={"PYTHONPROFILEIMPORTTIME": "1"})
+        assert max(map(len, done.stdout.splitlines())) <= 80
+        assert " numpy" not in done.stderr
+    assert cli("--version").stdout == f"hierrl {hierrl.__version__}\n"
+
+
+def test_run_writes_a_folder_that_reruns(cli, tmp_path):
+    printed = cli("run", "configs/3door.yaml").stdout
+    assert "intermediate" in printed and max(map(len, printed.splitlines())) <= 80
+    folder = tmp_path / "results" / "3door"
+    assert Image.open(folder / "curves.png").width > 500
+    cli("run", folder / "experiment.yaml", "--out", "again", "--no-plot")
+    assert (tmp_path / "again" / "trials.csv").read_bytes() == (folder / "trials.csv").read_bytes()
+    assert not (tmp_path / "again" / "curves.png").exists()
+
+
+def test_sweep_options(cli, tmp_path):
+    cli(
+        "sweep",
+        "3door",
+        "--ratios",
+        "1,5",
+        "--over",
+        "algorithm=rmax,q-learning",
+        "--runs",
+        2,
+        "--out",
+        "a",
+    )
+    cli("sweep", "maze", "--over", "gamma=0.8,0.9", "--over", "seed=0,1", "--runs", 2, "--out", "b")
+    assert [len(hierrl.load(tmp_path / name).sweep) for name in "ab"] == [6, 8]
+    assert (tmp_path / "b" / "sweep.png").exists()
+
+
+def test_init_and_list(cli, tmp_path):
+    assert all(word in cli("list").stdout for word in ("3door-rmax", "pacman", "value-iteration"))
+    cli("init", "3-Door")
+    assert (tmp_path / "3door.yaml").read_text() == (ROOT / "configs" / "3door.yaml").read_text()
+    assert "exists already" in cli("init", "3door", status=2).stderr
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        "run 3dor",
+        "run 3door --runs 0",
+        "run 3door --workers 0",
+        "run 3door --set gamma",
+        "sweep --ratios 0",
+        "sweep --over gama=1",
+        "table 2",
+        "figure 2",
+        "report .",
+        "show 3door --setting x",
+    ],
+)
+def test_bad_input_is_one_line_and_leaves_nothing_behind(cli, tmp_path, arguments):
+    done = cli(*arguments.split(), status=2)
+    errors = [line for line in done.stderr.splitlines() if not line.endswith("...")]
+    assert len(errors) == 1 and errors[0].startswith("Error: ")
+    assert not done.stdout and not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("make", "message"),
+    [
+        (lambda: "environment: maze\n#" + "x" * 9_000_000, "limit of 8 MiB"),
+        (
+            lambda: dump_yaml(config(grid(" ".join([">G" + "." * 2098, *["." * 2100] * 2099])))),
+            "cells",
+        ),
+        (lambda: dump_yaml(config(grid(">" + "o." * 18 + "G " + "." * 38))), "max_states"),
+        (
+            lambda: dump_yaml(
+                config(
+                    {
+                        "name": "pacman",
+                        "layout": "\n".join(["%P" + ". " * 6 + "%", *["%G" + " ." * 6 + "%"] * 3]),
+                    }
+                )
+            ),
+            "max_states",
+        ),
+    ],
+    ids=["file", "map", "states", "pacman"],
+)
+def test_limits_hold_under_a_cap_on_memory_and_time(cli, tmp_path, make, message):
+    (tmp_path / "big.yaml").write_text(make())
+    done = cli(
+        "run",
+        "big.yaml",
+        status=2,
+        limits={"DATA": 2 * 2**30, "CPU": 120},
+        env={"OPENBLAS_NUM_THREADS": "1"},
+    )
+    assert message in done.stderr
+
+
+class Page(HTMLParser):
+    def __init__(self, html):
+        super().__init__()
+        self.tags, self.text = [], []
+        self.feed(html)
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.append((tag, dict(attributes)))
+
+    def handle_data(self, data):
+        self.text.append(data)
+
+
+def test_a_settings_name_stays_text_everywhere(cli, tmp_path):
+    document = config(grid(">oG"), runs=2, settings={name: {} for name in NAMES})
+    (tmp_path / "c.yaml").write_text(dump_yaml(document))
+    commands = (
+        ("run", "c.yaml", "--out", "o"),
+        ("audit", "c.yaml"),
+        ("show", "c.yaml", "--out", "o"),
+        ("report", "o"),
+    )
+    for command in commands:
+        printed = cli(*command).stdout
+        assert all(name in printed for name in NAMES)
+    assert {path.name for path in tmp_path.iterdir()} == {"c.yaml", "o"}
+
+    with (tmp_path / "o" / "summary.csv").open() as file:
+        assert not any(row["setting"].startswith("=") for row in csv.DictReader(file))
+    assert list(hierrl.load(tmp_path / "o").trials.setting.unique()) == NAMES
+    page = Page((tmp_path / "o" / "report.html").read_text())
+    assert set(NAMES) <= set(page.text) and "script" not in dict(page.tags)
+    images = [attributes["src"] for tag, attributes in page.tags if tag == "img"]
+    assert len(images) == 1 + 2 * len(NAMES) and all(src.startswith("data:") for src in images)
+    assert r"| \<script\> |" in cli("report", "o", "--format", "markdown").stdout
+    assert r"\$\textbackslash{}nope\{\$ &" in cli("report", "o", "--format", "latex").stdout
+
+
+def test_show_draws_a_farming_loop(cli, tmp_path):
+    printed = cli("show", "doorkey", "--setting", "naive", "--optimal", "--gif", "a.gif").stdout
+    assert "The loop: drop, pickup" in printed
+    assert Image.open(tmp_path / "a.gif").n_frames == 7
+
+
+@pytest.mark.parametrize(
+    ("world", "algorithm"),
+    [
+        ("4door", "rmax"),
+        ("maze", "ppo"),
+        ({"name": "pacman", "state": "cs188"}, "q-learning"),
+        (gym("Taxi-v4"), "value-iteration"),
+        (gym("CliffWalking-v1"), "q-learning"),
+        (gym("user_worlds:Chain-v0"), "rmax"),
+        (function(lambda s, a: Outcome(s + 1, won=s == 3)), "value-iteration"),
+        (grid(">" + "." * 300 + "G"), "value-iteration"),
+    ],
+)
+def test_show_draws_the_episode_that_run_scored(world, algorithm, capsys):
+    keys = {"algorithm": algorithm, "checkpoints": [310], "runs": 2}
+    episode = watch(setting(world, **keys), run=1)
+    trial = hierrl.run(config(world, **keys)).trials.iloc[1]
+    assert (episode.path.size, episode.rewards.sum()) == (
+        trial.steps,
+        pytest.approx(trial["return"]),
+    )
+    print_episode(episode)
+    assert episode.ending in " ".join(capsys.readouterr().out.split())
+    assert png(episode_figure([episode])).startswith(b"\x89PNG")
+    assert episode_gif([episode]).startswith(b"GIF")
+
+
+def test_an_edit_to_a_helper_in_another_file_reaches_the_kernels(tmp_path):
+    shutil.copytree(ROOT / "hierrl", tmp_path / "hierrl")
+    (tmp_path / "hierrl" / "inner.py").write_text(
+        "from hierrl.jit import helper\n@helper\ndef f(): return 1\n"
+    )
+    (tmp_path / "hierrl" / "outer.py").write_text(
+        "from hierrl.inner import f\nfrom hierrl.jit import kernel\n@kernel\ndef g(): return f()\n"
+    )
+
+    def result(cache):
+        command = [sys.executable, "-B", "-c", "from hierrl.outer import g; print(g())"]
+        env = os.environ | {"HIERRL_CACHE": str(cache)}
+        return subprocess.check_output(command, cwd=tmp_path, env=env, text=True).strip()
+
+    assert result(tmp_path / "cache") == "1"
+    inner = tmp_path / "hierrl" / "inner.py"
+    inner.write_text(inner.read_text().replace("1", "2"))
+    assert result(tmp_path / "cache") == "2"
+    assert result(inner / "not a folder") == "2"
+    assert not list((tmp_path / "hierrl").rglob("*.nbi"))
