@@ -1,9 +1,12 @@
 """Asynchronous, epsilon-greedy Q-learning.
 
-    Q(s, a) += alpha (r + gamma max Q(s', .) - Q(s, a))
+    Q(s, a) <- (1 - alpha) Q(s, a) + alpha (r + gamma max Q(s', .))
 
 Epsilon is the chance of a random legal action, and ties are broken uniformly at random. A time
 limit ends the episode, but the update still bootstraps.
+
+Each row's maximum and greedy action are kept beside Q. The next action then never waits for the
+last update, and the processor can overlap several steps.
 """
 
 from collections.abc import Iterator, Sequence
@@ -14,7 +17,7 @@ from pydantic import Field
 
 from hierrl.algorithms.base import Algorithm, Snapshot
 from hierrl.config.schema import Amount, Share
-from hierrl.evaluation.policy import MARKOV, Keys, Policy, next_tag, pick
+from hierrl.evaluation.policy import MARKOV, Keys, Policy, lowest, next_tag, pick
 from hierrl.jit import helper, tight_kernel
 from hierrl.mdp.model import CLOCK, MDP, Tables, sample_edge, sample_start
 from hierrl.mdp.numbering import enlarged, number, numbering, room
@@ -23,15 +26,20 @@ from hierrl.rewards import Task
 from hierrl.streams import below, draw
 
 _SLICE = 2**23  # steps per kernel call
-_BATCH_BYTES = 2**23
+_BATCH_BYTES = 2**22
+_TIED = np.uint64(255)
 
 # Where a run stands, so that the kernel can pause at any step.
 _CURSOR = np.dtype([(name, "i8") for name in ("episodes", "steps", "left", "state", "tag")])
+u64 = np.uint64  # an unsigned index needs no check for being negative
 
 
 class _Lesson(NamedTuple):
+    """numba compiles one kernel for each length of `actions`, with its loops unrolled."""
+
     reward: np.ndarray  # float64[E]
-    blank: np.ndarray  # float64[S, A]: the first Q-values, -inf where illegal
+    blank: np.ndarray  # float64[S * A]: the first Q-values, -inf where illegal
+    actions: tuple[int, ...]
     gamma: float
     alpha: float
     epsilon: float
@@ -39,19 +47,42 @@ class _Lesson(NamedTuple):
     max_steps: int
 
 
+class _Table(NamedTuple):
+    q: np.ndarray  # float64[rows * A]
+    v: np.ndarray  # float64[rows]: max Q
+    greedy: np.ndarray  # uint8[rows]: the one best action, or _TIED
+
+
 @helper
-def _row(
-    c: _Lesson, q: np.ndarray, v: np.ndarray, keys: Keys | None, s: np.uint64, tag: int
-) -> np.uint64:
-    """Return the row of the table for this state and history, starting a new one if need be."""
+def _ties(c: _Lesson, table: _Table, row: u64, best: float) -> u64:
+    mask = u64(0)
+    for a in range(len(c.actions)):
+        mask |= u64(table.q[row * u64(len(c.actions)) + u64(a)] == best) << u64(a)
+    return mask
+
+
+@helper
+def _rescan(c: _Lesson, table: _Table, row: u64) -> None:
+    best = table.q[row * u64(len(c.actions))]
+    for a in range(1, len(c.actions)):
+        q = table.q[row * u64(len(c.actions)) + u64(a)]
+        best = best if best > q else q
+    ties = _ties(c, table, row, best)
+    table.v[row] = best
+    table.greedy[row] = u64(lowest(ties)) | _TIED * u64(ties & (ties - u64(1)) != 0)
+
+
+@helper
+def _row(c: _Lesson, table: _Table, keys: Keys | None, s: u64, tag: int) -> u64:
+    """Return the row for this state and history, starting a new one if need be."""
     if keys is None:
         return s
-    used = keys.rows.used[0]
-    row = np.uint64(number(keys.rows, tag << 32 | np.int64(s)))
+    used, n = keys.rows.used[0], u64(len(c.actions))
+    row = u64(number(keys.rows, tag << 32 | np.int64(s)))
     if row == used:
-        v[row] = c.initial_q
-        for a in range(q.shape[1]):
-            q[row, a] = c.blank[s, a]
+        table.v[row], table.greedy[row] = c.initial_q, _TIED
+        for a in range(len(c.actions)):
+            table.q[row * n + u64(a)] = c.blank[s * n + u64(a)]
     return row
 
 
@@ -59,58 +90,50 @@ def _row(
 def _steps(
     t: Tables,
     c: _Lesson,
-    q: np.ndarray,
-    v: np.ndarray,
+    table: _Table,
     keys: Keys | None,
-    actions: tuple[int, ...],
     general: bool | None,
-    s: np.uint64,
+    s: u64,
     tag: int,
-    rng: np.uint64,
+    rng: u64,
     most: int,
-) -> tuple[np.uint64, int, np.uint64, int]:
-    """Take up to `most` steps of an episode. `v` holds each row's maximum throughout.
+) -> tuple[u64, int, u64, int]:
+    """Take up to `most` steps of an episode.
 
     `general` is None if the world is deterministic and every action legal. numba compiles away
-    the branches on it and on `keys`, and unrolls the loops over `actions`.
+    the branches on it and on `keys`.
     """
-    n, flat = np.uint64(len(actions)), q.reshape(-1)
-    explores_below = np.uint64(c.epsilon * 2.0**32)
-    row = _row(c, q, v, keys, s, tag)
+    q, v, greedy = table
+    n, explores_below = u64(len(c.actions)), u64(c.epsilon * 2.0**32)
+    row = _row(c, table, keys, s, tag)
     for step in range(most):
         rng, bits = draw(rng)
-        if np.uint32(bits) < explores_below:
-            a = np.uint64(below(bits, len(actions)))
-            while general is not None and flat[row * n + a] == -np.inf:
-                rng, bits = draw(rng)
-                a = np.uint64(below(bits, len(actions)))
-        else:
-            ties = np.uint64(0)
-            for b in range(len(actions)):
-                ties |= np.uint64(flat[row * n + np.uint64(b)] == v[row]) << np.uint64(b)
-            a = np.uint64(pick(ties, bits))
+        explores = -u64(np.uint32(bits) < explores_below)  # all ones or none: a branch would miss
+        a = u64(below(bits, len(c.actions))) & explores | u64(greedy[row]) & ~explores
+        if a == _TIED:
+            a = u64(pick(_ties(c, table, row, v[row]), bits))
+        while general is not None and explores and q[row * n + a] == -np.inf:
+            rng, bits = draw(rng)
+            a = u64(below(bits, len(c.actions)))
 
         edge = s * n + a
         if general is not None:
             rng, sampled = sample_edge(t, np.uint32(edge), rng)
-            edge = np.uint64(sampled)
-        s = np.uint64(t.successor[edge])
-        ended = s >= np.uint64(t.n_states)
+            edge = u64(sampled)
+        s = u64(t.successor[edge])
+        ended = s >= u64(t.n_states)
         if keys is not None:
             tag = next_tag(keys, tag, a)
-        next_row = row if ended else _row(c, q, v, keys, s, tag)
+        next_row = row if ended else _row(c, table, keys, s, tag)
 
-        old, best = flat[row * n + a], v[row]
-        # In this order the next state's value, which is the last to be ready, is needed last.
+        old, best = q[row * n + a], v[row]
         new = (1 - c.alpha) * old + c.alpha * c.reward[edge]
         if not ended:
             new += c.alpha * c.gamma * v[next_row]
-        flat[row * n + a] = new
-        if general is not None or new < old:  # the maximum may have fallen
-            best = new
-            for b in range(len(actions)):
-                best = max(best, flat[row * n + np.uint64(b)])
-        v[row] = best if best > new else new
+        q[row * n + a], v[row] = new, best if best > new else new
+        # Without chance, the maximum seldom falls or passes to another action.
+        if general is not None or (new < old) | ((new >= best) & (new > old) & (greedy[row] != a)):
+            _rescan(c, table, row)
 
         if ended:
             return s, tag, rng, step + 1
@@ -122,10 +145,8 @@ def _steps(
 def _learn(
     t: Tables,
     c: _Lesson,
-    q: np.ndarray,
-    v: np.ndarray,
+    tables: _Table,
     keys: Keys | None,
-    actions: tuple[int, ...],
     general: bool | None,
     cursors: np.ndarray,
     rngs: np.ndarray,
@@ -134,7 +155,7 @@ def _learn(
     """Bring each run up to `episodes`. Return False on pausing, for time or for more rows."""
     budget = _SLICE
     for run in range(cursors.size):
-        at = cursors[run]
+        at, table = cursors[run], _Table(tables.q[run], tables.v[run], tables.greedy[run])
         while at["episodes"] < episodes:
             if at["left"] == 0:
                 rngs[run], at["state"] = sample_start(t, rngs[run])
@@ -144,9 +165,8 @@ def _learn(
                 most = min(most, room(keys.rows) - 1)
             if most <= 0:
                 return False
-            s, tag = np.uint64(at["state"]), at["tag"]
             at["state"], at["tag"], rngs[run], taken = _steps(
-                t, c, q[run], v[run], keys, actions, general, s, tag, rngs[run], most
+                t, c, table, keys, general, u64(at["state"]), at["tag"], rngs[run], most
             )
             budget -= taken
             at["steps"] += taken
@@ -160,13 +180,16 @@ def _history_keys(task: Task) -> Keys | None:
     if history is None:
         return None
     tick = CLOCK if task.amounts.get(history.clock_event) else 0
-    return Keys(numbering(np.empty(0, np.int64), 2**13), history.keep, history.add + tick)
+    rows = numbering(np.empty(0, np.int64), 2**15 if tick else 2**14)
+    return Keys(rows, history.keep, history.add + tick)
 
 
-def _with_rows(table: np.ndarray, rows: int) -> np.ndarray:
-    larger = np.empty((1, rows, *table.shape[2:]))
-    larger[:, : table.shape[1]] = table
-    return larger
+def _with_room(old: _Table, rows: int, n_actions: int) -> _Table:
+    """Return one run's table with more rows. `_row` fills each in when it is first needed."""
+    new = _Table(np.empty((1, rows * n_actions)), np.empty((1, rows)), np.empty((1, rows), "u1"))
+    for larger, smaller in zip(new, old, strict=True):
+        larger[:, : smaller.shape[1]] = smaller
+    return new
 
 
 class QLearning(Algorithm):
@@ -182,27 +205,25 @@ class QLearning(Algorithm):
         self, task: Task, observed: Any, checkpoints: Sequence[int], rngs: np.ndarray
     ) -> Iterator[Snapshot]:
         mdp, keys = task.mdp, _history_keys(task)
-        blank = task.constant_q(self.initial_q)
-        lesson = _Lesson(
-            task.edge_reward,
-            blank,
-            task.gamma,
-            self.alpha,
-            self.epsilon,
-            self.initial_q,
-            mdp.max_steps,
+        blank, actions = task.constant_q(self.initial_q).ravel(), (0,) * mdp.n_actions
+        rates = task.gamma, self.alpha, self.epsilon, self.initial_q
+        lesson = _Lesson(task.edge_reward, blank, actions, *rates, mdp.max_steps)
+        shape = len(rngs), 0 if keys else mdp.n_states
+        tables = _Table(
+            np.tile(blank[: shape[1] * mdp.n_actions], (len(rngs), 1)),
+            np.full(shape, self.initial_q),
+            np.full(shape, _TIED, np.uint8),
         )
-        q = np.tile(blank[:0] if keys else blank, (len(rngs), 1, 1))
-        v = np.full(q.shape[:2], self.initial_q)
-        kind = (0,) * mdp.n_actions, None if mdp.deterministic and mdp.legal.all() else True
+        general = None if mdp.deterministic and mdp.legal.all() else True
         cursors = np.zeros(len(rngs), _CURSOR)
         for episodes in checkpoints:
             done = False
             while not done:
                 stop_if_asked()
                 if keys and room(keys.rows) <= 1:
-                    keys = keys._replace(rows=enlarged(keys.rows, 3 * keys.rows.keys.size))
-                if keys and q.shape[1] < keys.rows.keys.size:
-                    q, v = (_with_rows(table, keys.rows.keys.size) for table in (q, v))
-                done = _learn(mdp.tables, lesson, q, v, keys, *kind, cursors, rngs, episodes)
+                    keys = keys._replace(rows=enlarged(keys.rows, 1))
+                if keys and tables.v.size < keys.rows.keys.size:
+                    tables = _with_room(tables, keys.rows.keys.size, mdp.n_actions)
+                done = _learn(mdp.tables, lesson, tables, keys, general, cursors, rngs, episodes)
+            q = tables.q.reshape(len(rngs), -1, mdp.n_actions)
             yield Snapshot(episodes, Policy(q, keys=keys or MARKOV), cursors["steps"])

@@ -11,6 +11,10 @@ from hierrl.mdp.numbering import Numbering, find
 from hierrl.streams import below, draw, fraction
 
 
+# Row m starts with the members of the mask m. A look-up is far quicker than a loop of random length.
+_MEMBERS = np.argsort(~np.arange(256)[:, None] >> np.arange(8) & 1, kind="stable").astype(np.uint8)
+
+
 class Keys(NamedTuple):
     """The rows of a table whose key holds a tag of history (`mdp.History`) beside the state."""
 
@@ -67,12 +71,19 @@ def size(mask: np.uint64) -> int:
 
 
 @helper
+def lowest(mask: np.uint64) -> int:
+    return trailing_zeros(np.int64(mask))
+
+
+@helper
 def pick(mask: np.uint64, bits: np.uint64) -> int:
     """Return a uniformly random member of the mask."""
-    if mask & (mask - np.uint64(1)):
-        for _ in range(below(bits, size(mask))):
-            mask &= mask - np.uint64(1)
-    return trailing_zeros(np.int64(mask))
+    n = np.uint64(below(bits, size(mask)))
+    if mask < len(_MEMBERS):
+        return np.int64(_MEMBERS[mask, n])  # type: ignore[return-value]
+    for _ in range(n):
+        mask &= mask - np.uint64(1)
+    return lowest(mask)
 
 
 @helper

@@ -90,10 +90,27 @@ def too_large(max_states: int, what: str = "") -> InputError:
     )
 
 
-def _resized(array: np.ndarray, size: int) -> np.ndarray:
-    if array.size:
-        array.resize(size, refcheck=False)  # in place: a copy would double the peak memory
-    return array
+def _at_least(array: np.ndarray, size: int, used: int) -> np.ndarray:
+    """Return the array with room for `size` items. One that is empty is not in use, and stays so."""
+    if not 0 < array.size < size:
+        return array
+    larger = np.empty(size, array.dtype)  # pages that are never written cost no memory
+    larger[:used] = array[:used]
+    return larger
+
+
+def _with_room(search: Search, s: int, edge: int) -> Search:
+    most = search.n_actions * search.out.code.size
+    states = enlarged(search.states, most) if room(search.states) < most else search.states
+    pairs = states.keys.size * search.n_actions
+    size = max(pairs, 3 * edge // 2 + most) if edge + most >= search.label.size else 0
+    return search._replace(
+        states=states,
+        first=_at_least(search.first, pairs + 1, s * search.n_actions + 1),
+        successor=_at_least(search.successor, size, edge),
+        probability=_at_least(search.probability, size, edge),
+        label=_at_least(search.label, size, edge),
+    )
 
 
 def compile_rules(
@@ -106,13 +123,13 @@ def compile_rules(
     most_outcomes: int,
     labels: Labels,
     max_states: int,
+    expected_states: int = 4096,
 ) -> tuple[Tables, Labels, np.ndarray]:
     """Return the tables, the labels less the events that never happen, and each state's code."""
-    most = n_actions * most_outcomes
     seed = int(most_outcomes > 1)
     search = Search(
         n_actions,
-        numbering(starts, 4096),
+        numbering(starts, min(expected_states, max_states // 2)),
         Outcomes.empty(most_outcomes),
         np.zeros(seed, np.uint32),
         np.zeros(1, np.int32),
@@ -120,27 +137,26 @@ def compile_rules(
         np.zeros(1, np.uint32),
         np.zeros(len(labels.ends), bool),
     )
-    per_edge = (search.successor, search.probability, search.label)
     s = edge = 0
     with tracked("Enumerating states") as advance:
         while s < search.states.used[0]:
-            if room(search.states) < most:
-                search = search._replace(states=enlarged(search.states, most))
-            _resized(search.first, search.states.keys.size * n_actions + 1)
-            for array in per_edge:
-                _resized(array, max(array.size, edge + edge // 4 + 4096 * n_actions + most))
+            search = _with_room(search, s, edge)
             done, (s, edge) = s, explorer(rules, search, s, edge)
             advance(s - done)
             if search.states.used[0] > max_states:
                 raise too_large(max_states)
             if edge > (limit := min(EDGES_PER_STATE * max(max_states, 10**6), 2**31)):
                 raise too_large(max_states, f"{limit:,} transitions")
-    successor, probability, label = (_resized(array, edge) for array in per_edge)
+    successor, probability, label = (
+        search.successor[:edge],
+        search.probability[:edge],
+        search.label[:edge],
+    )
     _number_endings(successor, s)
     tables = Tables(
         s,
         n_actions,
-        _resized(search.first, s * n_actions + 1),
+        search.first[: s * n_actions + 1],
         successor.view(np.uint32),
         probability,
         label,

@@ -172,7 +172,11 @@ def sample_edge(t: Tables, pair: int, rng: np.uint64) -> tuple[np.uint64, int]:
     rng, bits = draw(rng)
     left = fraction(bits)
     edge, end = edges(t, pair)
-    while edge + 1 < end and left >= t.probability[np.uint32(edge)]:
+    # Most pairs have few outcomes, and which one comes up is what no branch predictor can guess.
+    for _ in range(2):
+        left -= t.probability[np.uint32(edge)]
+        edge += (left >= 0) & (edge + 1 < end)
+    while (edge + 1 < end) & (left >= t.probability[np.uint32(edge)]):
         left -= t.probability[np.uint32(edge)]
         edge += 1
     return rng, edge

@@ -3,8 +3,9 @@
 from typing import NamedTuple
 
 import numpy as np
+from numba.extending import register_jitable
 
-from hierrl.jit import helper, kernel
+from hierrl.jit import helper, tight_kernel
 
 
 class Numbering(NamedTuple):
@@ -15,13 +16,13 @@ class Numbering(NamedTuple):
 
 @helper
 def _slot(table: Numbering, key: int) -> np.uint64:
-    # Keys that differ only in their two low bits (a turn on the spot) share a cache line.
-    mixed = (np.uint64(key) >> np.uint64(2)) * np.uint64(0x9E3779B97F4A7C15)
+    # Keys that differ only in their four low bits (a turn, or a step east) share a cache line.
+    mixed = (np.uint64(key) >> np.uint64(4)) * np.uint64(0x9E3779B97F4A7C15)
     mixed = (mixed ^ (mixed >> np.uint64(32))) * np.uint64(0xBF58476D1CE4E5B9)
     mask = np.uint64(table.slots.size - 1)
-    slot = ((mixed >> np.uint64(32)) ^ np.uint64(key & 3)) & mask
+    slot = ((mixed >> np.uint64(32)) ^ np.uint64(key & 15)) & mask
     while table.slots[slot] and table.keys[np.uint32(table.slots[slot] - 1)] != key:
-        slot = (slot + np.uint64(5)) & mask  # past that group of four; odd, so it reaches all
+        slot = (slot + np.uint64(17)) & mask  # past that group of 16; odd, so it reaches all
     return slot
 
 
@@ -47,7 +48,14 @@ def room(table: Numbering) -> int:
     return table.keys.size - table.used[0]
 
 
-@kernel
+@tight_kernel
+def _number_all(table: Numbering, keys: np.ndarray) -> None:
+    for key in keys:
+        number(table, key)
+
+
+# Called from Python, these two allocate through numpy, whose huge pages speed up a large table.
+@register_jitable
 def numbering(keys: np.ndarray, spare: int) -> Numbering:
     """Return a table that numbers `keys` and has room for at least `spare` more."""
     capacity = 16
@@ -55,11 +63,10 @@ def numbering(keys: np.ndarray, spare: int) -> Numbering:
         capacity *= 2
     slots = np.zeros(2 * capacity, np.uint32)
     table = Numbering(np.empty(capacity, np.int64), slots, np.zeros(1, np.int64))
-    for key in keys:
-        number(table, key)
+    _number_all(table, keys)
     return table
 
 
-@kernel
+@register_jitable
 def enlarged(table: Numbering, spare: int) -> Numbering:
     return numbering(table.keys[: table.used[0]], max(spare, table.keys.size))

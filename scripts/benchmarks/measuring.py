@@ -78,7 +78,7 @@ def trainer(chosen: Setting, episodes: int, runs: int) -> Callable[[], float]:
 def random_map(states: int, seed: int, **keys: Any) -> dict[str, Any]:
     """Return a grid of about this many states: scattered walls, and two locked doors in turn."""
     rng = np.random.default_rng(seed)
-    side = round((states / 12.1) ** 0.5)
+    side = round((states / 10.1) ** 0.5)
     cells = np.where(rng.random((side, side)) < 0.15, "#", ".")
 
     def put(symbol: str, y: int, x: int) -> None:

@@ -47,6 +47,9 @@ def _world(grid: Grid, spec: WorldSpec, slip: float = 0.0) -> World:
         most_outcomes=1,
         labels=grid.labels,
         max_states=spec.max_states,
+        expected_states=grid.map.drawing.size
+        * (len(grid.map.objects) + 1)
+        * (1 if grid.rules.compass else 3),
     )
     max_steps = spec.max_steps or grid.default_max_steps
     mdp = MDP(tables, labels, grid.actions, max_steps, subgoals=grid.subgoals(codes))
