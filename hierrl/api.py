@@ -36,11 +36,15 @@ def plan_run(resolver: Resolver) -> Experiment:
 def plan_sweep(
     resolver: Resolver, ratios: Iterable[float] | None, over: Mapping[str, Sequence[Any]] | None
 ) -> Experiment:
-    """Ratios and keys given here take the place of the config's own `sweep` block."""
+    """Ratios and keys given here are laid over the config's own `sweep` block."""
     from hierrl.experiments.sweeps import default_ratios
 
     if ratios is not None or over:
-        resolver.sweep = {"ratios": ratios, "over": over or {}}
+        own = read_sweep(resolver)
+        resolver.sweep = {
+            "ratios": own.ratios if ratios is None else ratios,
+            "over": {**own.over, **(over or {})},
+        }
     elif not resolver.sweep:
         settings = resolver.settings()
         with located(resolver.origin):
@@ -48,10 +52,13 @@ def plan_sweep(
     return plan_run(resolver)
 
 
-def _logistics(
-    out: Folder | None, workers: int | None, cluster: str | None, overwrite: bool
-) -> Logistics:
-    return Logistics(None if out is None else Path(out), workers, cluster, overwrite)
+def _conducted(experiment: Experiment, out: Folder | None, plot: bool, *how: Any) -> Results:
+    results = conduct(experiment, Logistics(None if out is None else Path(out), *how))
+    if out is not None and plot:
+        from hierrl.reports.plots import save_plots
+
+        save_plots(results)
+    return results
 
 
 def run(
@@ -64,10 +71,11 @@ def run(
     workers: int | None = None,
     cluster: str | None = None,
     overwrite: bool = False,
+    plot: bool = True,
 ) -> Results:
     """Train and evaluate. With `out`, save the results there, and resume from what is there."""
-    how = _logistics(out, workers, cluster, overwrite)
-    return conduct(plan_run(resolver_for(config, set, runs=runs, seed=seed)), how)
+    experiment = plan_run(resolver_for(config, set, runs=runs, seed=seed))
+    return _conducted(experiment, out, plot, workers, cluster, overwrite)
 
 
 def sweep(
@@ -82,10 +90,11 @@ def sweep(
     workers: int | None = None,
     cluster: str | None = None,
     overwrite: bool = False,
+    plot: bool = True,
 ) -> Results:
     """As `run`, at each ratio B/B_I and each combination of the values in `over`."""
-    how = _logistics(out, workers, cluster, overwrite)
-    return conduct(plan_sweep(resolver_for(config, set, runs=runs, seed=seed), ratios, over), how)
+    experiment = plan_sweep(resolver_for(config, set, runs=runs, seed=seed), ratios, over)
+    return _conducted(experiment, out, plot, workers, cluster, overwrite)
 
 
 def audit(config: Source, *, set: Overrides | None = None) -> dict[str, Any]:

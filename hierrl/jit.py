@@ -12,10 +12,17 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 
 from hierrl.files import cache_folder
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Casts, for kernels. numba turns a mix of signed and unsigned 64-bit integers into a float, and
+# checks a signed index, but not an unsigned one, for being negative.
+i64 = cast(Callable[[Any], int], np.int64)
+u32 = cast(Callable[[Any], int], np.uint32)
+u64 = cast(Callable[[Any], int], np.uint64)
 
 _PACKAGE = Path(__file__).parent
 _IMPORT = re.compile(rb"^from hierrl\.([\w.]+) import", re.MULTILINE)

@@ -71,7 +71,7 @@ class Ledger:
 def events_to_limit(mdp: MDP, reward: Reward) -> tuple[str, ...]:
     """Return the `once` events that could repeat, for which the state must be extended."""
     labels = mdp.labels
-    goes_on = labels.count[~labels.ends].any(axis=0)
+    goes_on = labels.times[~labels.ends].any(axis=0)
     return tuple(
         event
         for event, midway in zip(labels.events, goes_on, strict=True)
@@ -105,7 +105,7 @@ class Task:
     def pay(self) -> np.ndarray:
         """float64[L, events]"""
         labels = self.mdp.labels
-        return labels.count * [self.amounts.get(event, 0.0) for event in labels.events]
+        return labels.times * [self.amounts.get(event, 0.0) for event in labels.events]
 
     @cached_property
     def label_reward(self) -> np.ndarray:
@@ -118,7 +118,7 @@ class Task:
     def intermediate_pay(self) -> np.ndarray:
         """float64[L, events]: the positive rewards of non-terminal events."""
         labels = self.mdp.labels
-        non_terminal = labels.count[~labels.ends].any(axis=0)
+        non_terminal = labels.times[~labels.ends].any(axis=0)
         # The last pellet is still a pellet, but a world's own final reward is no subgoal.
         also_at_the_end = non_terminal & [event != "native" for event in labels.events]
         return np.maximum(self.pay, 0) * (~labels.ends[:, None] | also_at_the_end)
@@ -129,7 +129,7 @@ class Task:
 
     @property
     def intermediate_events(self) -> list[str]:
-        paid = self.intermediate_pay.any(axis=0)
+        paid = self.intermediate_pay.max(axis=0) > 0
         return [event for event, pays in zip(self.mdp.labels.events, paid, strict=True) if pays]
 
     @property

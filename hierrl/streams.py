@@ -11,9 +11,9 @@ import numpy as np
 from numba import types
 from numba.extending import intrinsic
 
-from hierrl.jit import helper, kernel
+from hierrl.jit import helper, i64, kernel, u64
 
-_INCREMENT, _SALT = np.uint64(0xA0761D6478BD642F), np.uint64(0xE7037ED1A0B428DB)
+_INCREMENT, _SALT = u64(0xA0761D6478BD642F), u64(0xE7037ED1A0B428DB)
 
 
 class Purpose(IntEnum):
@@ -35,22 +35,22 @@ def _folded_product(context: Any, x: Any, y: Any) -> Any:
 
 
 @helper
-def draw(rng: np.uint64) -> tuple[np.uint64, np.uint64]:
+def draw(rng: int) -> tuple[int, int]:
     """Return the stream's next state, and 64 random bits."""
     rng += _INCREMENT
     return rng, _folded_product(rng, rng ^ _SALT)
 
 
 @helper
-def below(bits: np.uint64, n: int) -> int:
+def below(bits: int, n: int) -> int:
     """Turn the high 32 bits into an integer in [0, n)."""
-    return np.int64(((bits >> np.uint64(32)) * np.uint64(n)) >> np.uint64(32))  # type: ignore[return-value]
+    return i64(((bits >> u64(32)) * u64(n)) >> u64(32))
 
 
 @helper
-def fraction(bits: np.uint64) -> float:
+def fraction(bits: int) -> float:
     """Turn the bits into a number in [0, 1)."""
-    return np.int64(bits >> np.uint64(11)) * 2.0**-53
+    return i64(bits >> u64(11)) * 2.0**-53
 
 
 @kernel
@@ -58,7 +58,7 @@ def _streams(seed: int, first: int, count: int, purpose: int, checkpoint: int) -
     states = np.zeros(count, np.uint64)
     for i in range(count):
         for part in (seed, first + i, purpose, checkpoint):
-            states[i] = draw(draw(states[i] ^ np.uint64(part))[1])[1]
+            states[i] = draw(draw(states[i] ^ u64(part))[1])[1]
     return states
 
 

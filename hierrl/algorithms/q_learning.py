@@ -18,7 +18,7 @@ from pydantic import Field
 from hierrl.algorithms.base import Algorithm, Snapshot
 from hierrl.config.schema import Amount, Share
 from hierrl.evaluation.policy import MARKOV, Keys, Policy, lowest, next_tag, pick
-from hierrl.jit import helper, tight_kernel
+from hierrl.jit import helper, i64, tight_kernel, u32, u64
 from hierrl.mdp.model import CLOCK, MDP, Tables, sample_edge, sample_start
 from hierrl.mdp.numbering import enlarged, number, numbering, room
 from hierrl.progress import stop_if_asked
@@ -27,11 +27,10 @@ from hierrl.streams import below, draw
 
 _SLICE = 2**23  # steps per kernel call
 _BATCH_BYTES = 2**22
-_TIED = np.uint64(255)
+_TIED = u64(255)
 
 # Where a run stands, so that the kernel can pause at any step.
 _CURSOR = np.dtype([(name, "i8") for name in ("episodes", "steps", "left", "state", "tag")])
-u64 = np.uint64  # an unsigned index needs no check for being negative
 
 
 class _Lesson(NamedTuple):
@@ -54,7 +53,7 @@ class _Table(NamedTuple):
 
 
 @helper
-def _ties(c: _Lesson, table: _Table, row: u64, best: float) -> u64:
+def _ties(c: _Lesson, table: _Table, row: int, best: float) -> int:
     mask = u64(0)
     for a in range(len(c.actions)):
         mask |= u64(table.q[row * u64(len(c.actions)) + u64(a)] == best) << u64(a)
@@ -62,7 +61,7 @@ def _ties(c: _Lesson, table: _Table, row: u64, best: float) -> u64:
 
 
 @helper
-def _rescan(c: _Lesson, table: _Table, row: u64) -> None:
+def _rescan(c: _Lesson, table: _Table, row: int) -> None:
     best = table.q[row * u64(len(c.actions))]
     for a in range(1, len(c.actions)):
         q = table.q[row * u64(len(c.actions)) + u64(a)]
@@ -73,12 +72,12 @@ def _rescan(c: _Lesson, table: _Table, row: u64) -> None:
 
 
 @helper
-def _row(c: _Lesson, table: _Table, keys: Keys | None, s: u64, tag: int) -> u64:
+def _row(c: _Lesson, table: _Table, keys: Keys | None, s: int, tag: int) -> int:
     """Return the row for this state and history, starting a new one if need be."""
     if keys is None:
         return s
     used, n = keys.rows.used[0], u64(len(c.actions))
-    row = u64(number(keys.rows, tag << 32 | np.int64(s)))
+    row = u64(number(keys.rows, tag << 32 | i64(s)))
     if row == used:
         table.v[row], table.greedy[row] = c.initial_q, _TIED
         for a in range(len(c.actions)):
@@ -93,11 +92,11 @@ def _steps(
     table: _Table,
     keys: Keys | None,
     general: bool | None,
-    s: u64,
+    s: int,
     tag: int,
-    rng: u64,
+    rng: int,
     most: int,
-) -> tuple[u64, int, u64, int]:
+) -> tuple[int, int, int, int]:
     """Take up to `most` steps of an episode.
 
     `general` is None if the world is deterministic and every action legal. numba compiles away
@@ -108,7 +107,7 @@ def _steps(
     row = _row(c, table, keys, s, tag)
     for step in range(most):
         rng, bits = draw(rng)
-        explores = -u64(np.uint32(bits) < explores_below)  # all ones or none: a branch would miss
+        explores = -u64(u32(bits) < explores_below)  # all ones or none: a branch would miss
         a = u64(below(bits, len(c.actions))) & explores | u64(greedy[row]) & ~explores
         if a == _TIED:
             a = u64(pick(_ties(c, table, row, v[row]), bits))
@@ -118,7 +117,7 @@ def _steps(
 
         edge = s * n + a
         if general is not None:
-            rng, sampled = sample_edge(t, np.uint32(edge), rng)
+            rng, sampled = sample_edge(t, u32(edge), rng)
             edge = u64(sampled)
         s = u64(t.successor[edge])
         ended = s >= u64(t.n_states)

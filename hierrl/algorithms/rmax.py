@@ -19,7 +19,7 @@ from hierrl.algorithms.value_iteration import greedy
 from hierrl.config.schema import Amount, Steps, one_of
 from hierrl.errors import InputError
 from hierrl.evaluation.policy import best_actions, contains, pick
-from hierrl.jit import helper, kernel, tight_kernel
+from hierrl.jit import helper, i64, kernel, tight_kernel, u32
 from hierrl.mdp.bellman import TIE_TOLERANCE, ValueIteration
 from hierrl.mdp.model import MDP, Labels, Tables, sample_edge, sample_start
 from hierrl.progress import stop_if_asked
@@ -60,7 +60,7 @@ class Model(NamedTuple):
 @helper
 def _q(model: Model, s: int, index: int) -> float:
     """Return Q(s, a), solving for the pair's own self-loop rather than iterating on it."""
-    pair = model.pairs[np.uint32(index)]
+    pair = model.pairs[u32(index)]
     if not pair["known"]:
         return model.v_max if pair["reward"] > -np.inf else -np.inf
     future, stays, i = 0.0, 0.0, pair["first"]
@@ -167,7 +167,7 @@ def _explore(
             rng, bits = draw(rng)
             index = s * world.n_actions + pick(model.states[s]["ties"], bits)
             rng, edge = sample_edge(world, index, rng)
-            s, steps = np.int64(world.successor[edge]), steps + 1  # type: ignore[assignment]
+            s, steps = i64(world.successor[edge]), steps + 1
             _count(model, index, s)
             if eager:
                 _admit_ripe_pairs(model)
@@ -259,7 +259,7 @@ class Rmax(Algorithm):
         model, known, policy = self.new_model(task), -1, None
         for episodes in checkpoints:
             self.explore(task.mdp, model, rngs, episodes)
-            before, known = known, np.count_nonzero(model.pairs["known"])
+            before, known = known, int(model.pairs["known"].sum())
             if policy is None or known != before:
                 policy = greedy(solve_induced(model, task.mdp).next_q())
             yield Snapshot(episodes, policy, model.totals["steps"], {"known": known})

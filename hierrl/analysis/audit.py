@@ -50,6 +50,8 @@ def audit_problem(problem: Problem) -> dict[str, Any]:
         entry["at"] = world.describe(structure.mdp.source[entry.pop("loop_edges")[0]])
     regimes = goal_regimes(task) if resolved else None
     b_i = task.largest_intermediate
+    changes = regimes[1:] if regimes and b_i else []
+    breakpoints = [{"ratio": goal / b_i, "goal": goal, "steps": steps} for goal, steps in changes]
     sparse = None if task.mdp.predictable else optimum.sparse.expected
     bound_proved = any(findings[f"Proposition {n}"].status == HOLDS for n in ("4.1", "4.2"))
     report = {
@@ -77,12 +79,7 @@ def audit_problem(problem: Problem) -> dict[str, Any]:
         "goal_alone": sparse and {"win_probability": sparse.win_probability, "steps": sparse.steps},
         "detour": unless_blurred(optimum.detour),
         "prefers_to_lose": unless_blurred(optimum.prefers_to_lose),
-        "breakpoints": regimes
-        and [
-            {"ratio": goal / b_i, "goal": goal, "steps": steps}
-            for goal, steps in regimes[1:]
-            if b_i
-        ],
+        "breakpoints": None if regimes is None else breakpoints,
         "steps_below_breakpoints": regimes and regimes[0][1],
         "least_goal_for_shortest_path": regimes and regimes[-1][0],
         "farming": farming,

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hierrl.algorithms.value_iteration import solve
-from hierrl.jit import kernel
+from hierrl.jit import i64, kernel
 from hierrl.mdp.bellman import backup
 from hierrl.mdp.graph import goal_distance
 from hierrl.mdp.model import Tables
@@ -36,15 +36,15 @@ def _best_path(
 ) -> tuple[np.ndarray, int]:
     """Return the greedy path's edges up to its end or first repeat, and where its loop starts."""
     reached_at = np.zeros(t.n_states, np.int32)
-    path, s = [0][:0], np.int64(t.start[0])
+    path, s = [0][:0], i64(t.start[0])
     while s < t.n_states and reached_at[s] == 0:
         reached_at[s] = len(path) + 1
         best = s * t.n_actions
         for edge in range(best + 1, best + t.n_actions):
             if backup(t, reward, gamma, v, edge) > backup(t, reward, gamma, v, best):
-                best = edge  # type: ignore[assignment]
-        path.append(best)  # type: ignore[arg-type]
-        s = np.int64(t.successor[best])
+                best = edge
+        path.append(best)
+        s = i64(t.successor[best])
     return np.array(path), reached_at[s] - 1 if s < t.n_states else len(path)
 
 
@@ -58,7 +58,7 @@ def _best_line(task: Task, event: str, amount: float) -> Line:
     label = mdp.tables.label[path]
     return Line(
         weight * task.paying({event: 0}).label_reward[label],
-        weight * mdp.labels.count[label, mdp.labels.events.index(event)],
+        weight * mdp.labels.times[label, mdp.labels.events.index(event)],
         path.size if mdp.tables.successor[path[-1]] == mdp.won else None,
         path[loop_start:],
     )

@@ -78,7 +78,8 @@ def repairs(
     problem: Problem, farming: list[dict[str, Any]], regimes: Regimes
 ) -> list[dict[str, Any]]:
     """Return the repairs that pass a second audit, those that change one thing first."""
-    simple, compound = [], []
+    simple: list[dict[str, Any]] = []
+    compound: list[dict[str, Any]] = []
     for change, candidate in _candidates(problem, farming):
         try:
             optimum = _optimum(candidate) if change else None

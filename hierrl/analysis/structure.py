@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from hierrl.jit import kernel
+from hierrl.jit import i64, kernel
 from hierrl.mdp.graph import UNREACHABLE, goal_distance, on_cycle, steps_until
 from hierrl.mdp.model import Tables, edges
 from hierrl.rewards import Task
@@ -17,7 +17,7 @@ from hierrl.rewards import Task
 def _fewest_paid(t: Tables, paid: np.ndarray) -> int:
     """Return the fewest paid edges on a winning path, by searching one layer of them at a time."""
     seen = np.zeros(t.n_states + 2, np.bool_)
-    layer, n_paid = [np.int64(s) for s in t.start], 0
+    layer, n_paid = [i64(s) for s in t.start], 0
     while layer:
         stack, layer = layer, layer[:0]
         while stack:
@@ -29,7 +29,7 @@ def _fewest_paid(t: Tables, paid: np.ndarray) -> int:
                 first, last = s * t.n_actions, (s + 1) * t.n_actions - 1
                 for edge in range(edges(t, first)[0], edges(t, last)[1]):
                     if not seen[t.successor[edge]]:
-                        (layer if paid[edge] else stack).append(np.int64(t.successor[edge]))
+                        (layer if paid[edge] else stack).append(i64(t.successor[edge]))
         n_paid += 1
     return 0
 

@@ -84,9 +84,9 @@ class Theorems:
         """Return why the task is not one of Table 3's, if it is not."""
         task, s = self.task, self.structure
         labels = task.mdp.labels
-        reward = task.label_reward[labels.count.any(axis=1)]
-        ends = labels.ends[labels.count.any(axis=1)]
-        wins = labels.count[labels.count.any(axis=1), labels.events.index("goal")] > 0
+        reward = task.label_reward[labels.times.any(axis=1)]
+        ends = labels.ends[labels.times.any(axis=1)]
+        wins = labels.times[labels.times.any(axis=1), labels.events.index("goal")] > 0
         premises = {
             "the world has chance in it": task.mdp.predictable,
             "the reward is shaped": task.shaping is None,

@@ -15,6 +15,14 @@ Parent = Annotated[
 ]
 
 
+def _overrides(changes: list[str] | None, *fixed: str) -> dict[str, Any]:
+    overrides = o.overrides(changes)
+    for key in overrides:
+        if key.split(".")[0] in ("settings", "sweep", *fixed):
+            raise InputError(f"--set {key}: the paper's layout fixes this. Use `hierrl run`.")
+    return overrides
+
+
 def _results(name: str, out: Path | None, keys: dict[str, Any], *logistics: Any) -> "Results":
     """Run a bundled config in a folder of its name. The table or figure goes beside that folder."""
     from hierrl.api import plan_run, resolver_for
@@ -31,6 +39,7 @@ def table(
     out: Parent = None,
     runs: o.Runs = None,
     seed: o.Seed = None,
+    changes: o.Set = None,
     workers: o.Workers = None,
     cluster: o.Cluster = None,
     overwrite: o.Overwrite = False,
@@ -42,7 +51,11 @@ def table(
 
     if number not in TABLES:
         raise InputError(f"table: {number} holds no results. Choose from: 1, 4, 5.")
-    keys = {"runs": runs, "seed": seed}
+    keys = {
+        "overrides": _overrides(changes, "checkpoints", "evaluation"),
+        "runs": runs,
+        "seed": seed,
+    }
     results = _results(f"table{number}", out, keys, workers, cluster, overwrite)
     rows, tables = TABLES[number](results)
     print_tables(tables)
@@ -74,7 +87,7 @@ def figure(
         raise InputError(f"figure: {number} is not one that hierrl draws. Choose from 3 to 9.")
     stem = f"{out or RESULTS}/figure{number}"
     if number >= 8:
-        keys = {"overrides": o.overrides(changes), "runs": runs, "seed": seed}
+        keys = {"overrides": _overrides(changes), "runs": runs, "seed": seed}
         results = _results(f"figure{number}", out, keys, workers, cluster, overwrite)
         drawn, stem = deep_figures.draw(number, results), str(results.folder)
     elif changes:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping
+from os import PathLike
 from typing import Annotated, Any, TypeVar, get_args
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
@@ -21,6 +22,7 @@ Number = Annotated[float, BeforeValidator(_not_boolean)]
 Whole = Annotated[int, BeforeValidator(_not_boolean)]
 Share = Annotated[Number, Field(ge=0, le=1)]
 Amount = Annotated[Number, Field(ge=-1e300, le=1e300)]
+FileName = Annotated[str, BeforeValidator(lambda x: str(x) if isinstance(x, PathLike) else x)]
 Steps = Annotated[Whole, Field(ge=1, le=MAX_STEPS)]
 
 

@@ -38,8 +38,12 @@ def scalar(text: str) -> Any:
     return _WORDS.get(text.lower(), text)
 
 
+def _line(event: Any) -> int:
+    return event.start_mark.line + 1
+
+
 def _error(event: Any, message: str) -> InputError:
-    return InputError(f"line {event.start_mark.line + 1}: {message}")
+    return InputError(f"line {_line(event)}: {message}")
 
 
 def _only_a_comma_between(left: Any, right: Any) -> bool:
@@ -116,7 +120,7 @@ class _Builder:
                     f"duplicate key {shorten(key.value)}, first given on line "
                     f"{lines[key.value]}. Keep one of them.",
                 )
-            lines[key.value] = key.start_mark.line + 1
+            lines[key.value] = _line(key)
             items[key.value], previous = self.value(event, depth), event
         merged = items.pop("<<", [])
         for parent in merged if isinstance(merged, list) else [merged]:

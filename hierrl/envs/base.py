@@ -16,7 +16,6 @@ from hierrl.worlds import world_block
 
 def read_spec(keys: Mapping[str, Any]) -> Any:
     """Return the `environment` block with these keys."""
-    keys = {key: str(value) if isinstance(value, Path) else value for key, value in keys.items()}
     spec = validate(world_block(keys["name"]), keys, "environment")
     return spec.inlined(lambda name: read_text(Path(name)))
 

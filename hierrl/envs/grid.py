@@ -27,7 +27,8 @@ class Gate(Floor):
         self.direction = direction
 
     def encode(self) -> tuple[int, int, int]:
-        return (*super().encode()[:2], self.direction)
+        tile, colour, _ = super().encode()
+        return tile, colour, self.direction
 
     def render(self, image: np.ndarray) -> None:
         arrow = point_in_triangle((0.25, 0.2), (0.8, 0.5), (0.25, 0.8))

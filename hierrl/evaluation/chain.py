@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hierrl.evaluation.policy import Policy, choices, contains, next_tag, weight
-from hierrl.jit import helper, kernel
+from hierrl.jit import helper, i64, kernel
 from hierrl.mdp.model import CLOCK, Tables, chance, edges
 from hierrl.mdp.numbering import enlarged, number, numbering, room
 
@@ -47,7 +47,7 @@ def unroll(t: Tables, policy: Policy, run: int, stop_if_doomed: bool) -> Chain:
     nodes = numbering(np.arange(t.n_states, t.n_states + FIRST_NODE), t.start.size + 32)
     stack = np.empty(t.start.size + 32, np.int64)
     for i in range(t.start.size):
-        stack[i] = number(nodes, np.int64(t.start[i]))
+        stack[i] = number(nodes, i64(t.start[i]))
     links = np.empty(64, LINK)
     height, n_links, n_choices, doomed = t.start.size, 0, 0, False
     last_tag = _unseen_tag(policy)
@@ -66,7 +66,7 @@ def unroll(t: Tables, policy: Policy, run: int, stop_if_doomed: bool) -> Chain:
             start, end = edges(t, s * t.n_actions + a)
             after, stands_still = min(next_tag(policy.keys, tag, a), last_tag), True
             for edge in range(start, end):
-                to, known = np.int64(t.successor[edge]), nodes.used[0]
+                to, known = i64(t.successor[edge]), nodes.used[0]
                 target = number(nodes, after << 32 | to if to < t.n_states else to)
                 if target == known:
                     stack[height], height = target, height + 1

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hierrl.evaluation.chain import FIRST_NODE, LOST_NODE, WON_NODE, Chain
-from hierrl.jit import kernel
+from hierrl.jit import i64, kernel
 from hierrl.mdp.graph import group_by
 from hierrl.mdp.model import MDP
 
@@ -26,10 +26,10 @@ def _can_end(chain: Chain) -> np.ndarray:
     while queue:
         node = queue.pop()
         for i in into.members[into.first[node] : into.first[node + 1]]:
-            source = np.int64(chain.links[i]["source"])
+            source = i64(chain.links[i]["source"])
             if not can_end[source]:
                 can_end[source] = True
-                queue.append(source)  # type: ignore[arg-type]
+                queue.append(source)
     return can_end
 
 

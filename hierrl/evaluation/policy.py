@@ -5,13 +5,12 @@ from typing import NamedTuple
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
-from hierrl.jit import helper, kernel
+from hierrl.jit import helper, i64, kernel, u64
 from hierrl.mdp.model import ILLEGAL, Tables, edges
 from hierrl.mdp.numbering import Numbering, find
 from hierrl.streams import below, draw, fraction
 
-
-# Row m starts with the members of the mask m. A look-up is far quicker than a loop of random length.
+# Row m starts with the members of the mask m. A look-up beats a loop of random length.
 _MEMBERS = np.argsort(~np.arange(256)[:, None] >> np.arange(8) & 1, kind="stable").astype(np.uint8)
 
 
@@ -45,63 +44,63 @@ def next_tag(keys: Keys, tag: int, action: int) -> int:
 
 
 @helper
-def best_actions(table: np.ndarray, row: int, tolerance: float) -> np.uint64:
+def best_actions(table: np.ndarray, row: int, tolerance: float) -> int:
     """Return the mask of the actions that tie for the best in a row of Q-values."""
     best = -np.inf
     for a in range(table.shape[1]):
         best = max(best, table[row, a])
-    mask = np.uint64(0)
+    mask = u64(0)
     for a in range(table.shape[1]):
-        mask |= np.uint64(table[row, a] >= best - tolerance * abs(best)) << np.uint64(a)
+        mask |= u64(table[row, a] >= best - tolerance * abs(best)) << u64(a)
     return mask
 
 
 @helper
-def contains(mask: np.uint64, action: int) -> bool:
-    return mask >> np.uint64(action) & np.uint64(1) != 0
+def contains(mask: int, action: int) -> bool:
+    return mask >> u64(action) & u64(1) != 0
 
 
 @helper
-def size(mask: np.uint64) -> int:
+def size(mask: int) -> int:
     n = 0
     while mask:
-        mask &= mask - np.uint64(1)
+        mask &= mask - u64(1)
         n += 1
     return n
 
 
 @helper
-def lowest(mask: np.uint64) -> int:
-    return trailing_zeros(np.int64(mask))
+def lowest(mask: int) -> int:
+    return trailing_zeros(i64(mask))
 
 
 @helper
-def pick(mask: np.uint64, bits: np.uint64) -> int:
+def pick(mask: int, bits: int) -> int:
     """Return a uniformly random member of the mask."""
-    n = np.uint64(below(bits, size(mask)))
+    n = u64(below(bits, size(mask)))
     if mask < len(_MEMBERS):
-        return np.int64(_MEMBERS[mask, n])  # type: ignore[return-value]
+        return i64(_MEMBERS[mask, n])
     for _ in range(n):
-        mask &= mask - np.uint64(1)
+        mask &= mask - u64(1)
     return lowest(mask)
 
 
 @helper
-def choices(t: Tables, policy: Policy, run: int, s: int, tag: int) -> np.uint64:
+def choices(t: Tables, policy: Policy, run: int, s: int, tag: int) -> int:
     """Return the mask of the actions that the policy may take."""
     table = policy.table[min(run, len(policy.table) - 1)]
     row = find(policy.keys.rows, tag << 32 | s) if policy.keys.add.size else s
     if row >= 0 and not policy.samples:
         return best_actions(table, row, policy.tolerance)
-    mask = np.uint64(0)
+    mask = u64(0)
     for a in range(t.n_actions):
         legal = t.label[edges(t, s * t.n_actions + a)[0]] != ILLEGAL
-        mask |= np.uint64(legal and (row < 0 or table[row, a] > 0)) << np.uint64(a)
+        mask |= u64(legal and (row < 0 or table[row, a] > 0)) << u64(a)
     return mask
 
 
 @helper
-def weight(policy: Policy, run: int, s: int, action: int, mask: np.uint64) -> float:
+def weight(policy: Policy, run: int, s: int, action: int, mask: int) -> float:
     """Return the chance that the policy takes this one of its choices."""
     if policy.samples:
         return policy.table[min(run, len(policy.table) - 1), s, action]
@@ -109,9 +108,7 @@ def weight(policy: Policy, run: int, s: int, action: int, mask: np.uint64) -> fl
 
 
 @helper
-def act(
-    t: Tables, policy: Policy, run: int, s: int, tag: int, rng: np.uint64
-) -> tuple[np.uint64, int]:
+def act(t: Tables, policy: Policy, run: int, s: int, tag: int, rng: int) -> tuple[int, int]:
     mask = choices(t, policy, run, s, tag)
     rng, bits = draw(rng)
     if not policy.samples:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from hierrl.evaluation.policy import Policy, act, next_tag
-from hierrl.jit import helper, kernel, tight_kernel
+from hierrl.jit import helper, i64, kernel, tight_kernel
 from hierrl.mdp.model import Tables, sample_edge, sample_start
 from hierrl.progress import stop_if_asked
 from hierrl.rewards import Task
@@ -13,9 +13,7 @@ _SLICE = 2**23  # steps per kernel call
 
 
 @helper
-def _step(
-    t: Tables, policy: Policy, run: int, s: int, tag: int, rng: np.uint64
-) -> tuple[np.uint64, int, int]:
+def _step(t: Tables, policy: Policy, run: int, s: int, tag: int, rng: int) -> tuple[int, int, int]:
     rng, a = act(t, policy, run, s, tag, rng)
     rng, edge = sample_edge(t, s * t.n_actions + a, rng)
     return rng, edge, next_tag(policy.keys, tag, a)
@@ -43,7 +41,7 @@ def _play(
             rng, edge, tag = _step(t, policy, run, s, tag, rng)
             total += reward[t.label[edge]]
             subgoals += intermediate[t.label[edge]]
-            s, steps = np.int64(t.successor[edge]), steps + 1  # type: ignore[assignment]
+            s, steps = i64(t.successor[edge]), steps + 1
         record = episodes[run, i]
         record["won"], record["steps"] = s == t.n_states, steps
         record["intermediate"], record["return"] = subgoals, total
@@ -70,5 +68,5 @@ def trace(t: Tables, policy: Policy, rngs: np.ndarray, limit: int) -> np.ndarray
     while s < t.n_states and len(path) < limit:
         rng, edge, tag = _step(t, policy, 0, s, tag, rng)
         path.append(edge)
-        s = np.int64(t.successor[edge])  # type: ignore[assignment]
+        s = i64(t.successor[edge])
     return np.array(path)

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from hierrl.files import replacing
-from hierrl.jit import kernel
+from hierrl.jit import kernel, u64
 from hierrl.mdp.numbering import enlarged, number, numbering, room
 
 if TYPE_CHECKING:
@@ -62,13 +62,13 @@ def _join(codes: np.ndarray, text: np.ndarray, ends: np.ndarray) -> np.ndarray:
     size = 0
     for code in codes.flat:
         size += ends[code + 1] - ends[code]
-    lines, n = np.empty(size, np.uint8), np.uint64(0)
+    lines, n = np.empty(size, np.uint8), u64(0)
     for row in range(codes.shape[1]):
         for column in range(codes.shape[0]):
             code = codes[column, row]
             for i in range(ends[code], ends[code + 1]):
                 lines[n] = text[i]
-                n += np.uint64(1)
+                n += u64(1)
     return lines
 
 

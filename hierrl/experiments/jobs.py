@@ -79,7 +79,7 @@ def run_job(arena: Arena, job: Job) -> np.ndarray:
     """Return records[runs, checkpoints]: the `episodes`, and a number in each other field."""
     task = Task(arena.mdp, job.amounts, job.gamma, job.shaping)
     size = job.algorithm.batch_size(arena.mdp)
-    records = np.empty(0)
+    records: np.ndarray = np.empty(0)
     for first in range(0, len(job.runs), size):
         runs = job.runs[first : first + size]
         rngs = streams(job.seed, runs, Purpose.TRAINING)

@@ -9,7 +9,8 @@ from functools import cached_property
 from itertools import product
 from typing import Annotated, Any
 
-from pydantic import Field
+import numpy as np
+from pydantic import BeforeValidator, Field
 
 from hierrl.config.documents import nested
 from hierrl.config.schema import Block, Number, validate
@@ -17,9 +18,10 @@ from hierrl.errors import InputError, located
 from hierrl.experiments.settings import Resolver, Setting
 
 MAX_CELLS = 10_000
-MAX_ROWS = 50_000_000
+MAX_ROWS = 20_000_000
 
-Values = Annotated[list[Any], Field(min_length=1)]
+_Plain = Annotated[Any, BeforeValidator(lambda x: x.item() if isinstance(x, np.generic) else x)]
+Values = Annotated[list[_Plain], Field(min_length=1)]
 
 
 class Sweep(Block):
@@ -69,12 +71,9 @@ def _resolved_config(settings: list[Setting], sweep: Sweep, files: Mapping[str, 
     config = shared | {"reward": shared.get("reward", {}), "settings": own}
     if sweep.ratios or sweep.over:
         config["sweep"] = sweep.model_dump(exclude_defaults=True)
-    swept_files = {
-        name: text
-        for name, text in files.items()
-        if name in json.dumps(sweep.over, ensure_ascii=False, default=str)
-    }
-    return config | ({"files": swept_files} if swept_files else {})
+    if files and any(key.startswith("environment") for key in sweep.over):
+        config["files"] = dict(files)  # the sweep may name some, and they must travel with it
+    return config
 
 
 def _column_value(value: Any) -> Any:
@@ -125,10 +124,7 @@ def read_sweep(resolver: Resolver) -> Sweep:
 def plan(resolver: Resolver, sweep: Sweep) -> Experiment:
     settings = resolver.settings()
     cells = [cell for setting in settings for cell in _cells(resolver, setting, sweep)]
-    rows = sum(
-        s.runs * (len(s.checkpoints) or 1) * s.evaluation.episodes
-        for s in (c.setting for c in cells)
-    )
+    rows = sum(cell.setting.runs * cell.setting.rows_per_run for cell in cells)
     if rows > MAX_ROWS:
         raise InputError(
             f"{resolver.origin}: runs: this would make {rows:,} rows of results; the limit is "

@@ -16,6 +16,7 @@ from hierrl.experiments.store import Store
 from hierrl.progress import tracked
 
 _JOB_STEPS = 2e8  # the most work to lose to a crash, in steps of Q-learning: about a second
+_ROW_STEPS = 200  # what a row of results counts as, at least; this bounds a job's size
 
 Work = list[tuple[Cell, range]]
 
@@ -37,8 +38,8 @@ def _split(work: Work, workers: int) -> Iterator[tuple[Cell, range]]:
         setting, mdp = cell.setting, cell.setting.problem.world.mdp
         episode = min(mdp.max_steps, 1000)
         training = setting.algorithm.step_cost * max(setting.checkpoints, default=0) * episode
-        testing = len(setting.checkpoints) * setting.evaluation.episodes * episode
-        longest = max(int(_JOB_STEPS / (training + testing + 1)), 1)
+        testing = setting.rows_per_run * max(episode, _ROW_STEPS)
+        longest = max(int(_JOB_STEPS / (training + testing)), 1)
         while runs:
             fair = left if setting.algorithm.plans else math.ceil(left / (2 * workers))
             part = runs[: min(longest, max(fair, 4))]
@@ -57,7 +58,8 @@ def run_work(work: Work, pool: Pool, store: Store) -> list[str]:
             arenas[key] = pool.share(Arena(world.mdp, algorithm.observe(world)))
         return pool.executor.submit(run_job, arenas[key], Job.of(cell.setting, runs))
 
-    jobs, failures = _split(work, pool.workers()), []
+    jobs = _split(work, pool.workers())
+    failures: list[str] = []
     running: dict[Future[np.ndarray], tuple[Cell, range]] = {}
     with tracked("Training", sum(len(runs) for _, runs in work)) as advance:
         while True:

@@ -64,6 +64,10 @@ class Setting:
     evaluation: Evaluation
     target_win_rate: float
 
+    @property
+    def rows_per_run(self) -> int:
+        return (len(self.checkpoints) or 1) * self.evaluation.episodes
+
     def with_goal(self, amount: float) -> "Setting":
         reward = {**self.problem.reward, "goal": validate(Payment, amount, "reward.goal")}
         return replace(self, problem=replace(self.problem, reward=reward))
@@ -83,6 +87,10 @@ class Setting:
             "evaluation": self.evaluation.as_config(),
             "target_win_rate": self.target_win_rate,
         }
+
+
+def _identity(value: object) -> object:
+    return str(value) if isinstance(value, Path) else id(value)
 
 
 def _named_block(value: Any, key: str, names: Mapping[str, Any]) -> dict[str, Any]:
@@ -168,7 +176,7 @@ class Resolver:
 
     def _world(self, value: Any) -> tuple[WorldSpec, World]:
         block = _named_block(value, "environment", WORLDS)
-        key = json.dumps(block, default=id, skipkeys=True)
+        key = json.dumps(block, default=_identity, skipkeys=True)
         if key not in self._worlds:
             with _importing_from(self.document.folder):
                 spec = validate(world_block(block["name"]), block, "environment")

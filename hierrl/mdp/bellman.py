@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hierrl.errors import InputError
-from hierrl.jit import helper, kernel, tight_kernel
+from hierrl.jit import helper, i64, kernel, tight_kernel, u64
 from hierrl.mdp.graph import UNREACHABLE, Groups, goal_distance, group_by, per_mdp
 from hierrl.mdp.model import MDP, Tables, chance, edges
 from hierrl.progress import stop_if_asked
@@ -36,8 +36,8 @@ class _Sweep(NamedTuple):
 
 
 @helper
-def block_states(t: Tables, block: int) -> tuple[np.uint64, np.uint64]:
-    return np.uint64(block * BLOCK), np.uint64(min((block + 1) * BLOCK, t.n_states))
+def block_states(t: Tables, block: int) -> tuple[int, int]:
+    return u64(block * BLOCK), u64(min((block + 1) * BLOCK, t.n_states))
 
 
 @helper
@@ -73,7 +73,7 @@ def _find_common_rewards(t: Tables, reward: np.ndarray, common: np.ndarray) -> N
     for block in range(common.size):
         start, end = _block_edges(t, block)
         same = True
-        for edge in range(np.uint64(start), np.uint64(end)):
+        for edge in range(u64(start), u64(end)):
             same &= reward[edge] == reward[start]
         common[block] = reward[start] if same else np.nan
 
@@ -83,7 +83,7 @@ def backup(t: Tables, reward: np.ndarray, gamma: float, v: np.ndarray, pair: int
     """Return Q(s, a) = E[r + gamma V(s')]."""
     start, end = edges(t, pair)
     q = 0.0
-    for edge in range(np.uint64(start), np.uint64(end)):
+    for edge in range(u64(start), u64(end)):
         q += chance(t, edge) * (reward[edge] + gamma * v[t.successor[edge]])
     return q
 
@@ -94,7 +94,7 @@ def _best_outcome(
     w: _Sweep,
     reward: np.ndarray | None,
     gamma: float,
-    s: np.uint64,
+    s: int,
     actions: tuple[int, ...],
     slip: float | None,
 ) -> float:
@@ -104,7 +104,7 @@ def _best_outcome(
     """
     best = total = 0.0
     for a in range(len(actions)):  # a tuple's length is a constant, so this loop is unrolled
-        edge = s * np.uint64(len(actions)) + np.uint64(a)
+        edge = s * u64(len(actions)) + u64(a)
         q = w.v[t.successor[edge]]
         if reward is not None:
             q = reward[edge] + gamma * q
@@ -122,17 +122,17 @@ def _sweep_block(
     low, high = block_states(t, block)
     common = w.common_reward[block]
     if t.first.size:
-        for s in range(np.int64(low), np.int64(high)):
+        for s in range(i64(low), i64(high)):
             best = -np.inf
             for a in range(len(actions)):
                 best = max(best, backup(t, w.reward, gamma, w.v, s * len(actions) + a))
             w.fresh[s] = best
     elif np.isnan(common):
         for s in range(low, high):
-            w.fresh[s] = _best_outcome(t, w, w.reward, gamma, np.uint64(s), actions, slip)
+            w.fresh[s] = _best_outcome(t, w, w.reward, gamma, u64(s), actions, slip)
     else:
         for s in range(low, high):
-            best = _best_outcome(t, w, None, gamma, np.uint64(s), actions, slip)
+            best = _best_outcome(t, w, None, gamma, u64(s), actions, slip)
             w.fresh[s] = common + gamma * best
 
 
@@ -185,7 +185,7 @@ def _look_ahead(
 ) -> None:
     for block in blocks:
         low, high = block_states(t, block)
-        for s in range(np.int64(low), np.int64(high)):
+        for s in range(i64(low), i64(high)):
             for a in range(t.n_actions):
                 q[s, a] = backup(t, reward, gamma, v, s * t.n_actions + a)
 

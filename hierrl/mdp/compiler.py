@@ -91,7 +91,7 @@ def too_large(max_states: int, what: str = "") -> InputError:
 
 
 def _at_least(array: np.ndarray, size: int, used: int) -> np.ndarray:
-    """Return the array with room for `size` items. One that is empty is not in use, and stays so."""
+    """Return the array with room for `size` items. An empty one is not in use, and stays so."""
     if not 0 < array.size < size:
         return array
     larger = np.empty(size, array.dtype)  # pages that are never written cost no memory
@@ -163,5 +163,5 @@ def compile_rules(
         np.arange(starts.size, dtype=np.uint32),
         start_cumulative,
     )
-    seen = labels._replace(count=labels.count * search.label_seen[:, None])
+    seen = labels._replace(times=labels.times * search.label_seen[:, None])
     return tables, seen, search.states.keys[:s]

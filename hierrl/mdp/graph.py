@@ -7,7 +7,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from hierrl.jit import kernel
+from hierrl.jit import i64, kernel
 from hierrl.mdp.model import MDP, Tables, edges
 
 UNREACHABLE = 2**30
@@ -108,7 +108,7 @@ def _descend(
         edge, left = edges(t, s * t.n_actions)[0], path.size - i - 1
         while not (usable[edge] and steps[t.successor[edge]] == left if left else last[edge]):
             edge += 1
-        path[i], s = edge, np.int64(t.successor[edge])  # type: ignore[assignment]
+        path[i], s = edge, i64(t.successor[edge])
     return path
 
 

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hierrl.jit import helper
+from hierrl.jit import helper, i64, u32
 from hierrl.streams import draw, fraction
 
 ILLEGAL = 0
@@ -40,7 +40,7 @@ class Labels(NamedTuple):
     """What happens on an edge. Edges on which the same things happen share a row."""
 
     events: tuple[str, ...]
-    count: np.ndarray  # float64[L, events]: 1 or 0, but `native` holds the world's own reward
+    times: np.ndarray  # float64[L, events]: 1 or 0, but `native` holds the world's own reward
     thing: np.ndarray  # int64[L, events]: which object the event concerns
     ends: np.ndarray  # bool[L]: the episode ends on these edges
     single_use: tuple[str, ...] = ()  # events that no object can cause twice in an episode
@@ -54,7 +54,7 @@ class Labels(NamedTuple):
         return [
             (event, int(thing), float(count))
             for event, thing, count in zip(
-                self.events, self.thing[row], self.count[row], strict=True
+                self.events, self.thing[row], self.times[row], strict=True
             )
             if count
         ]
@@ -141,7 +141,7 @@ class MDP:
         if self.steady is not None:
             return f"{self.steady.digest}~{self.slip}"
         digest = hashlib.sha256(repr((self.labels.events, self.max_steps)).encode())
-        for array in (*self.tables[2:], self.labels.count, self.labels.thing):
+        for array in (*self.tables[2:], self.labels.times, self.labels.thing):
             digest.update(array.data)
         return digest.hexdigest()[:16]
 
@@ -157,7 +157,7 @@ def edges(t: Tables, pair: int) -> tuple[int, int]:
     """Return the range of the pair's edges."""
     if t.first.size == 0:
         return pair, pair + 1
-    return np.int64(t.first[pair]), np.int64(t.first[pair + 1])  # type: ignore[return-value]
+    return i64(t.first[pair]), i64(t.first[pair + 1])
 
 
 @helper
@@ -166,7 +166,7 @@ def chance(t: Tables, edge: int) -> float:
 
 
 @helper
-def sample_edge(t: Tables, pair: int, rng: np.uint64) -> tuple[np.uint64, int]:
+def sample_edge(t: Tables, pair: int, rng: int) -> tuple[int, int]:
     if t.first.size == 0:
         return rng, pair
     rng, bits = draw(rng)
@@ -174,16 +174,16 @@ def sample_edge(t: Tables, pair: int, rng: np.uint64) -> tuple[np.uint64, int]:
     edge, end = edges(t, pair)
     # Most pairs have few outcomes, and which one comes up is what no branch predictor can guess.
     for _ in range(2):
-        left -= t.probability[np.uint32(edge)]
+        left -= t.probability[u32(edge)]
         edge += (left >= 0) & (edge + 1 < end)
-    while (edge + 1 < end) & (left >= t.probability[np.uint32(edge)]):
-        left -= t.probability[np.uint32(edge)]
+    while (edge + 1 < end) & (left >= t.probability[u32(edge)]):
+        left -= t.probability[u32(edge)]
         edge += 1
     return rng, edge
 
 
 @helper
-def sample_start(t: Tables, rng: np.uint64) -> tuple[np.uint64, int]:
+def sample_start(t: Tables, rng: int) -> tuple[int, int]:
     rng, bits = draw(rng)
     u, low, high = fraction(bits), 0, t.start.size - 1
     while low < high:
@@ -192,4 +192,4 @@ def sample_start(t: Tables, rng: np.uint64) -> tuple[np.uint64, int]:
             high = middle
         else:
             low = middle + 1
-    return rng, np.int64(t.start[low])  # type: ignore[return-value]
+    return rng, i64(t.start[low])

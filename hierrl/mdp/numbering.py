@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numba.extending import register_jitable
 
-from hierrl.jit import helper, tight_kernel
+from hierrl.jit import helper, tight_kernel, u32, u64
 
 
 class Numbering(NamedTuple):
@@ -15,14 +15,14 @@ class Numbering(NamedTuple):
 
 
 @helper
-def _slot(table: Numbering, key: int) -> np.uint64:
+def _slot(table: Numbering, key: int) -> int:
     # Keys that differ only in their four low bits (a turn, or a step east) share a cache line.
-    mixed = (np.uint64(key) >> np.uint64(4)) * np.uint64(0x9E3779B97F4A7C15)
-    mixed = (mixed ^ (mixed >> np.uint64(32))) * np.uint64(0xBF58476D1CE4E5B9)
-    mask = np.uint64(table.slots.size - 1)
-    slot = ((mixed >> np.uint64(32)) ^ np.uint64(key & 15)) & mask
-    while table.slots[slot] and table.keys[np.uint32(table.slots[slot] - 1)] != key:
-        slot = (slot + np.uint64(17)) & mask  # past that group of 16; odd, so it reaches all
+    mixed = (u64(key) >> u64(4)) * u64(0x9E3779B97F4A7C15)
+    mixed = (mixed ^ (mixed >> u64(32))) * u64(0xBF58476D1CE4E5B9)
+    mask = u64(table.slots.size - 1)
+    slot = ((mixed >> u64(32)) ^ u64(key & 15)) & mask
+    while table.slots[slot] and table.keys[u32(table.slots[slot] - 1)] != key:
+        slot = (slot + u64(17)) & mask  # past that group of 16; odd, so it reaches all
     return slot
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hierrl.errors import InputError
-from hierrl.jit import helper, kernel, tight_kernel
+from hierrl.jit import helper, i64, kernel, tight_kernel
 from hierrl.mdp.compiler import WON, Outcomes, Search, compile_rules, explore
 from hierrl.mdp.model import ILLEGAL, MDP, Tables, chance, edges
 
@@ -31,7 +31,7 @@ def _slipped(t: Tables, slip: float) -> tuple[np.ndarray, np.ndarray, np.ndarray
         end = first[pair] + 1
         probability[first[pair]], copied[first[pair]] = 1 - slip, twin[pair]
         for other in range(pair - pair % n, pair - pair % n + n):
-            edge = np.int64(first[pair])
+            edge = i64(first[pair])
             while edge < end and copied[edge] != twin[other]:
                 edge += 1
             end += edge == end
@@ -67,7 +67,7 @@ def _once_outcomes(rules: _OnceRules, code: int, action: int, out: Outcomes) -> 
     if t.label[start] == ILLEGAL:
         return 0
     for i in range(end - start):
-        to, label = np.int64(t.successor[start + i]), t.label[start + i]
+        to, label = i64(t.successor[start + i]), t.label[start + i]
         after, repeats = raised, 0
         for event in range(rules.flags.shape[1]):
             repeats |= (raised & rules.flags[label, event] != 0) << event
@@ -94,7 +94,7 @@ def with_single_use(mdp: MDP, events: tuple[str, ...], max_states: int) -> tuple
     flags = np.zeros((len(labels.ends), len(columns)), np.int64)
     n_flags = 0
     for i, column in enumerate(columns):
-        happens = labels.count[:, column] != 0
+        happens = labels.times[:, column] != 0
         things, which = np.unique(labels.thing[happens, column], return_inverse=True)
         if n_flags + things.size > MAX_ONCE_OBJECTS:
             raise InputError(
@@ -106,7 +106,7 @@ def with_single_use(mdp: MDP, events: tuple[str, ...], max_states: int) -> tuple
 
     # One copy of the labels for each set of events that are repeats, and so do not count.
     copies = 2 ** len(columns)
-    count = np.tile(labels.count, (copies, 1, 1))
+    count = np.tile(labels.times, (copies, 1, 1))
     for i, column in enumerate(columns):
         count[np.arange(copies) >> i & 1 == 1, :, column] = 0
     tables, labels, codes = compile_rules(
@@ -117,7 +117,7 @@ def with_single_use(mdp: MDP, events: tuple[str, ...], max_states: int) -> tuple
         n_actions=t.n_actions,
         most_outcomes=1 if old.deterministic else int(np.diff(t.first).max()),
         labels=labels._replace(
-            count=count.reshape(-1, len(labels.events)),
+            times=count.reshape(-1, len(labels.events)),
             thing=np.tile(labels.thing, (copies, 1)),
             ends=np.tile(labels.ends, copies),
             single_use=labels.single_use + events,

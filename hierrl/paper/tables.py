@@ -50,7 +50,7 @@ def _wins(row: Row, paper_wins: int, prefix: str = "") -> Row:
 def table_1(results: Results) -> Comparison:
     rows, body = [], []
     for setting, (food, survive, cells) in published.TABLE_1.items():
-        line = []
+        line: list[Row] = []
         for (row, episodes), paper in zip(_of(results, setting), cells, strict=True):
             ours = 100 * episodes["won"].mean(axis=1)
             p = p_of_means(ours, paper, widest_plausible_sd(ours, paper), published.TABLE_1_RUNS)
@@ -101,8 +101,8 @@ def table_4(results: Results) -> Comparison:
 
 def _table_5_row(goal: int, row: Row, episodes: np.ndarray, paper: Sequence[float]) -> Row:
     found = {"goal_reward": goal, **_wins(row, int(paper[0]), "wins_")}
-    measures = ("reward", "intermediate", *paper[1:3]), ("steps", "steps", *paper[3:])
-    for name, field, mean, sd in measures:
+    for name, field, at in (("reward", "intermediate", 1), ("steps", "steps", 3)):
+        mean, sd = paper[at : at + 2]
         p = p_of_means(episodes[field].ravel(), mean, sd, published.RUNS)
         found |= {f"{name}_mean": row[f"{field}_mean"], f"{name}_sd": row[f"{field}_sd"]}
         found |= {f"paper_{name}_mean": mean, f"paper_{name}_sd": sd, **_tested(p, f"{name}_")}

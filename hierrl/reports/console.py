@@ -76,28 +76,33 @@ def print_tables(tables: Iterable[Table]) -> None:
 @contextmanager
 def progress_bar(title: str, total: int | None) -> Iterator[Advance]:
     """A bar on a terminal. In a log file, a line at each tenth of the way."""
-    done, bar = 0, None
+    done, started = 0, False
+    bar: Any = None
 
     def start() -> None:
-        nonlocal bar
-        if not err.is_terminal:
-            bar = False
-            sys.stderr.write(f"{title}...\n")
-            return
-        from rich import progress as p
+        nonlocal bar, started
+        if err.is_terminal:
+            from rich import progress as p
 
-        columns = p.TextColumn(title), p.BarColumn(), p.MofNCompleteColumn(), p.TimeElapsedColumn()
-        live: Any = p.Progress(*columns, console=err, transient=True, redirect_stdout=False)
-        live.add_task(title, total=total, completed=done)
-        live.start()
-        bar = live
+            columns = (
+                p.TextColumn(title),
+                p.BarColumn(),
+                p.MofNCompleteColumn(),
+                p.TimeElapsedColumn(),
+            )
+            bar = p.Progress(*columns, console=err, transient=True, redirect_stdout=False)
+            bar.add_task(title, total=total, completed=done)
+            bar.start()
+        else:
+            sys.stderr.write(f"{title}...\n")
+        started = True
 
     def advance(amount: int) -> None:
         nonlocal done
         done += amount
-        if bar:
+        if started and bar is not None:
             bar.update(0, completed=done)
-        elif bar is False and total and 10 * done // total > 10 * (done - amount) // total:
+        elif started and total and 10 * done // total > 10 * (done - amount) // total:
             sys.stderr.write(f"{title}: {done:,} of {total:,}\n")
 
     timer = Timer(_QUIET_SECONDS, start)
@@ -107,5 +112,5 @@ def progress_bar(title: str, total: int | None) -> Iterator[Advance]:
     finally:
         timer.cancel()
         timer.join()
-        if bar:
+        if bar is not None:
             bar.stop()

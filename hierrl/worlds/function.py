@@ -28,7 +28,7 @@ class Function(WorldSpec):
     def _outcomes(self, state: Hashable, action: int) -> list[Outcome]:
         result = self.step(state, self.actions[action])
         several = isinstance(result, Iterable) and not isinstance(result, Outcome)
-        outcomes: list[Any] = [] if result is None else list(result) if several else [result]  # type: ignore[arg-type]
+        outcomes: list[Any] = [] if result is None else list(result) if several else [result]
         for outcome in outcomes:
             if not (
                 isinstance(outcome, Outcome)

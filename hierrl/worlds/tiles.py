@@ -3,6 +3,7 @@
 The tiles after AGENT are ours. The state of an agent, a gate or a ghost is its direction.
 """
 
+from collections.abc import Mapping
 from enum import IntEnum
 
 import numpy as np
@@ -46,7 +47,7 @@ GOAL = (Tile.GOAL, Colour.GREEN, 0)
 LAVA = (Tile.LAVA, Colour.RED, 0)
 
 
-def copies(drawing: np.ndarray, legend: dict[str, tuple[int, int, int]], n: int) -> np.ndarray:
+def copies(drawing: np.ndarray, legend: Mapping[str, tuple[int, int, int]], n: int) -> np.ndarray:
     """Return n boards of a drawing. Symbols that are not in the legend become empty cells."""
     table = np.tile(np.array(EMPTY, np.uint8), (256, 1))
     for symbol, cell in legend.items():

@@ -19,6 +19,7 @@ from benchmarks.measuring import (
     setting,
     trainer,
 )
+from hierrl.jit import u64
 from hierrl.streams import below, draw, fraction
 
 RATE = "M steps/s"
@@ -27,8 +28,8 @@ RATE = "M steps/s"
 @njit
 def tight_loop(successor: np.ndarray, reward: np.ndarray, episodes: int) -> int:
     """Textbook Q-learning: an inlined generator, and no allocation in the loop."""
-    q, rng, steps = np.zeros(reward.shape), np.uint64(1), 0
-    n_states, n_actions = q.shape
+    q, rng, steps = np.zeros(reward.shape), u64(1), 0
+    n_states, n_actions = reward.shape
     for _ in range(episodes):
         s = 0
         for _ in range(324):
@@ -57,12 +58,12 @@ def tight_loop(successor: np.ndarray, reward: np.ndarray, episodes: int) -> int:
 
 @njit
 def random_walk(successor: np.ndarray, steps: int) -> int:
-    rng, s = np.uint64(1), np.uint32(0)
+    rng, s = u64(1), np.uint32(0)
     for _ in range(steps):
         rng, bits = draw(rng)
         s = successor[s, below(bits, 5)]
         s = s if s < len(successor) else np.uint32(0)
-    return steps + (s > len(successor))  # s is used, or the loop would be optimised away
+    return steps + int(s > len(successor))  # s is used, or the loop would be optimised away
 
 
 def dictionary_learner(steps: int = 10_000) -> int:
@@ -87,7 +88,7 @@ def resolving_rmax(successor: np.ndarray, reward: np.ndarray, episodes: int) -> 
     """Rmax with m = 1 that solves the whole model, from its last values, after each change."""
     (n_states, n_actions), v_max = reward.shape, reward.max() / 0.1
     known, q = np.zeros(reward.shape, np.bool_), np.full(reward.shape, v_max)
-    v, rng = np.append(np.full(n_states, v_max), np.zeros(2)), np.uint64(1)
+    v, rng = np.append(np.full(n_states, v_max), np.zeros(2)), u64(1)
     for _ in range(episodes):
         s = 0
         for _ in range(324):
@@ -109,7 +110,7 @@ def resolving_rmax(successor: np.ndarray, reward: np.ndarray, episodes: int) -> 
             s = successor[s, a]
             if s >= n_states:
                 break
-    return known.sum()
+    return int(known.sum())
 
 
 def _rmax() -> Iterator[Ratio]:

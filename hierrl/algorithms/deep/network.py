@@ -77,9 +77,9 @@ def batch_outputs(parameters: Parameters, patches: Patches, states: Array) -> Ar
     thirds = distinct(rows(patches.states, boards.unique), len(patches.thirds), _THIRDS)
     seconds = distinct(rows(patches.thirds, thirds.unique), len(patches.seconds), _SECONDS)
     x, pools = pooled(parameters.first, patches), rows(patches.seconds, seconds.unique)
-    x = shared_layer(RELU, _SECONDS, upper.second, x, pools, seconds.count)
-    x = shared_layer(RELU, _THIRDS, upper.third, x, seconds.place, thirds.count)
-    x = shared_layer(TANH, _BOARDS, upper.hidden, x, thirds.place, boards.count)
+    x = shared_layer(RELU, _SECONDS, upper.second, x, pools, seconds.found)
+    x = shared_layer(RELU, _THIRDS, upper.third, x, seconds.place, thirds.found)
+    x = shared_layer(TANH, _BOARDS, upper.hidden, x, thirds.place, boards.found)
     return rows(_heads(upper, x), boards.place)
 
 
@@ -103,14 +103,14 @@ class Memo(NamedTuple):
         # Known states are all sent to a spare number, which comes first and is skipped.
         spare = self.known.size
         wanted = jnp.append(spare, jnp.where(rows(self.known, states), spare, states))
-        found = distinct(wanted, spare + 1, 1)
-        unique = jnp.pad(found.unique[1:], (0, chunk))
+        missing = distinct(wanted, spare + 1, 1)
+        unique = jnp.pad(missing.unique[1:], (0, chunk))
 
         def add(i: Array, memo: Memo) -> Memo:
             part = lax.dynamic_slice(unique, (i * chunk,), (chunk,))
             return memo.evaluate(upper, features, patches, part)
 
-        return lax.fori_loop(0, -(-(found.count - 1) // chunk), add, self)
+        return lax.fori_loop(0, -(-(missing.found - 1) // chunk), add, self)
 
 
 def empty_memo(patches: Patches, parameters: Parameters) -> Memo:

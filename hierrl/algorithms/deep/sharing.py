@@ -42,7 +42,7 @@ def joined(below: Array, members: Array) -> Array:
 
 class Distinct(NamedTuple):
     unique: Array  # the distinct numbers, then zeros up to a whole number of chunks
-    count: Array
+    found: Array  # how many there are
     place: Array  # where each of the given numbers is in `unique`
 
 

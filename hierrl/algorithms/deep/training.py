@@ -24,7 +24,7 @@ _SLICE = 50_000  # environment steps per call
 
 # Each program runs in the worker thread that calls it.
 jax.config.update("jax_cpu_enable_async_dispatch", False)
-if jax.config.jax_compilation_cache_dir is None and (_folder := cache_folder("jax")):
+if jax.config.values["jax_compilation_cache_dir"] is None and (_folder := cache_folder("jax")):
     jax.config.update("jax_compilation_cache_dir", str(_folder))
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
 

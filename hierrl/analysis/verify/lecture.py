@@ -8,7 +8,7 @@ import numpy as np
 
 from hierrl.analysis.theorems import FAILS, HOLDS, Finding
 from hierrl.analysis.verify.generators import dense_mdp, random_transitions
-from hierrl.jit import kernel
+from hierrl.jit import kernel, u64
 from hierrl.mdp.bellman import ValueIteration
 from hierrl.mdp.model import Tables, sample_edge
 
@@ -88,7 +88,7 @@ def non_stationary_policy(rng: Generator) -> Finding:
 @kernel
 def sampled_counts(t: Tables, m: int, seed: int) -> np.ndarray:
     """Return n(s, a, s') [repeats, S] of the first pair, from the sampler that learners use."""
-    counts, rng = np.zeros((_REPEATS, t.n_states)), np.uint64(seed)
+    counts, rng = np.zeros((_REPEATS, t.n_states)), u64(seed)
     for repeat in range(_REPEATS):
         for _ in range(m):
             rng, edge = sample_edge(t, 0, rng)

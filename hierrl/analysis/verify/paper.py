@@ -54,7 +54,7 @@ def _values_are(task: Task, formula: Callable[[int], np.ndarray], last_sweep: in
     planner, claims = planner_for(task), 0
     for k in range(1, last_sweep + 1):
         claimed, found = formula(k), planner.advance(k).v[: task.mdp.n_states]
-        claims += np.count_nonzero(~np.isnan(claimed))
+        claims += int((~np.isnan(claimed)).sum())
         if (wrong := np.abs(found - claimed) > 1e-10 * claimed).any():
             s = wrong.argmax()
             return Finding(FAILS, f"V_{k}({s}) is {found[s]:.6g}, not {claimed[s]:.6g}")

@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hierrl.jit import helper, tight_kernel
+from hierrl.jit import helper, i64, tight_kernel, u32
 from hierrl.mdp.compiler import LOST, WON, Outcomes, Search, explore
 from hierrl.mdp.model import Labels
 from hierrl.mdp.transforms import MAX_ONCE_OBJECTS
@@ -35,7 +35,7 @@ _WON_LABEL, _LAVA_LABEL, _PLAIN_LABEL = 1, 2, 3
 
 class GridRules(NamedTuple):
     symbol: np.ndarray  # uint8[cells]
-    index: np.ndarray  # uint8[cells]: which object it holds, or which paying cell it is (from 1)
+    which: np.ndarray  # uint8[cells]: which object it holds, or which paying cell it is (from 1)
     offset: np.ndarray  # int64[4]: the change in cell number for each direction
     keys_of: np.ndarray  # int64[objects]: for a door, the flags of the keys that open it
     compass: bool
@@ -49,15 +49,15 @@ def _is_gate_against(symbol: int, direction: int) -> bool:
 @helper
 def step(g: GridRules, code: int, action: int) -> tuple[int, int]:
     """Return the next code, or WON or LOST, and the label of what happened."""
-    direction, cell, flags = code & 3, np.uint32(code >> 2 & (1 << CELL_BITS) - 1), code >> FLAGS
+    direction, cell, flags = code & 3, u32(code >> 2 & (1 << CELL_BITS) - 1), code >> FLAGS
     used = paying = 0
     if not g.compass and action <= RIGHT:
         direction = (direction + 2 * action - 1) & 3
     else:
         toward = action if g.compass else direction
         moving = g.compass or action == FORWARD
-        ahead = np.uint32(cell + g.offset[toward])
-        symbol, i = g.symbol[ahead], np.int64(g.index[ahead])
+        ahead = u32(cell + g.offset[toward])
+        symbol, i = g.symbol[ahead], i64(g.which[ahead])
         is_key, is_door = _FIRST_KEY <= symbol <= _LAST_KEY, _FIRST_DOOR <= symbol <= _LAST_DOOR
         if (is_key or is_door or symbol == _BALL) and not flags >> i & 1:
             if is_key:
@@ -67,7 +67,7 @@ def step(g: GridRules, code: int, action: int) -> tuple[int, int]:
             else:
                 works = moving
             if works:
-                flags, used = flags | 1 << i, i + 1  # type: ignore[assignment]
+                flags, used = flags | 1 << i, i + 1
         elif (
             moving
             and symbol != _WALL
@@ -80,11 +80,11 @@ def step(g: GridRules, code: int, action: int) -> tuple[int, int]:
                 return LOST, _LAVA_LABEL
             cell = ahead
             if _GATE <= symbol < _GATE + 4:
-                paying = i  # type: ignore[assignment]
+                paying = i
     if g.symbol[cell] == _BONUS:
-        paying = np.int64(g.index[cell])  # type: ignore[assignment]
+        paying = i64(g.which[cell])
     label = _PLAIN_LABEL + paying * (g.keys_of.size + 1) + used
-    return direction | np.int64(cell) << 2 | flags << FLAGS, label  # type: ignore[return-value]
+    return direction | i64(cell) << 2 | flags << FLAGS, label
 
 
 @helper

@@ -5,7 +5,7 @@ from typing import Annotated, Self
 
 import numpy as np
 
-from hierrl.config.schema import Share, one_of
+from hierrl.config.schema import FileName, Share, one_of
 from hierrl.errors import InputError
 from hierrl.mdp.compiler import compile_rules
 from hierrl.mdp.model import MDP
@@ -82,7 +82,7 @@ class BuiltInGrid(WorldSpec):
 
 class CustomGrid(WorldSpec):
     map: str | None = None
-    map_file: str | None = None
+    map_file: FileName | None = None
     moves: Annotated[str, one_of("turn", "compass")] = "turn"
     slip: Share = 0.0
 

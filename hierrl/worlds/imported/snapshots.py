@@ -78,8 +78,8 @@ class Snapshots:
         if isinstance(value, dict):
             return frozenset(map(self._frozen, value.items()))
         if isinstance(value, WorldObj) and id(value) not in self._known:  # made during a step
-            return type(value), value.encode()
-        return type(value), id(value)
+            return id(type(value)), value.encode()
+        return "object", id(value)
 
     def _changed_slots(self) -> Iterator[int]:
         attributes = list(chain.from_iterable(self._views))

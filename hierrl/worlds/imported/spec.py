@@ -62,7 +62,7 @@ class Gymnasium(WorldSpec):
             raise InputError("environment.env: this takes a Python object. In YAML, use `id`.")
         # Some levels print while they generate, which would spoil our own output.
         with redirect_stdout(io.StringIO()), located(f"environment {self.id or self.env}"):
-            env = self.env if self.id is None else _make(self.id, self.options)
+            env: Any = self.env if self.id is None else _make(self.id, self.options)
             return self._import(env)
 
     def _import(self, env: gymnasium.Env) -> World:

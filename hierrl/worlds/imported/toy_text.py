@@ -111,10 +111,12 @@ def import_toy_text(env: gymnasium.Env, max_steps: int, max_states: int) -> Worl
             "P[s][a] must list (probability, next state, reward, terminated)."
         ) from None
     _check(env, mdp, states, first_action)
+    positions, boards = views(inner, states)
     return World(
         mdp,
         lambda s: f"state {states[s]}",
-        *views(inner, states),
+        positions,
+        boards,
         default_reward={"native": 1.0},
         names=states,
     )

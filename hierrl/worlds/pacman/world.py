@@ -6,7 +6,7 @@ from typing import Annotated, Self
 import numpy as np
 from pydantic import Field
 
-from hierrl.config.schema import Steps, Whole, one_of
+from hierrl.config.schema import FileName, Steps, Whole, one_of
 from hierrl.errors import InputError
 from hierrl.mdp.compiler import compile_rules, too_large
 from hierrl.mdp.model import CLOCK, MDP, History
@@ -37,7 +37,7 @@ def draw_boards(game: Game, codes: np.ndarray) -> np.ndarray:
 
 class Pacman(WorldSpec):
     layout: str | None = None
-    layout_file: str | None = None
+    layout_file: FileName | None = None
     ghosts: Annotated[Whole, Field(ge=0)] | None = None
     ghost: Annotated[str, one_of("directional", "random")] = "directional"
     state: Annotated[str, one_of("markov", "cs188")] = "markov"
