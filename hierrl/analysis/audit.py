@@ -7,27 +7,56 @@ from hierrl.analysis.farming import farmable_events
 from hierrl.analysis.optimum import Optimum, shortest_steps
 from hierrl.analysis.repairs import repairs
 from hierrl.analysis.structure import Structure
-from hierrl.analysis.sweeps import sweeps_to_success
+from hierrl.analysis.sweeps import Sweeps, sweeps_to_success
 from hierrl.analysis.theorems import HOLDS, NOT_APPLICABLE, Finding, Theorems
 from hierrl.analysis.verdicts import verdicts
 from hierrl.errors import InputError
-from hierrl.mdp.graph import per_mdp
-from hierrl.mdp.model import MDP
 from hierrl.problem import Problem
 from hierrl.rewards import Task
 
+# What stays null when a float cannot resolve the values.
+_ANSWERS = (
+    *("sweeps_to_success", "sweeps_to_lasting_success", "sweeps_with_goal_alone"),
+    *("goal_alone", "detour", "prefers_to_lose"),
+    *("breakpoints", "steps_below_breakpoints", "least_goal_for_shortest_path"),
+)
 
-@per_mdp
-def _sparse_sweeps(mdp: MDP) -> dict[float, int | None]:
-    """By gamma: the sweeps to success with the goal reward alone, which settings share."""
-    return {}
+
+def _speed(problem: Problem, sweeps: Sweeps) -> dict[str, Any]:
+    paid = {event for event, amount in problem.amounts.items() if amount}
+    alone = sweeps
+    if paid != {"goal"} or problem.amounts["goal"] < 0 or problem.shaping is not None:
+        sparse = Task(problem.base.mdp, {"goal": 1.0}, problem.gamma)
+        alone = sweeps_to_success(sparse, first_only=True)
+    return {
+        "sweeps_to_success": sweeps.first,
+        "sweeps_to_lasting_success": sweeps.lasting,
+        "sweeps_with_goal_alone": alone.first,
+    }
 
 
-def _sweeps_with_goal_alone(problem: Problem) -> int | None:
-    known, gamma = _sparse_sweeps(problem.base.mdp), problem.gamma
-    if gamma not in known:
-        known[gamma] = sweeps_to_success(Task(problem.base.mdp, {"goal": 1.0}, gamma), True).first
-    return known[gamma]
+def _outcome(optimum: Optimum) -> dict[str, Any]:
+    return {"win_probability": optimum.expected.win_probability, "steps": optimum.steps}
+
+
+def _path(problem: Problem, optimum: Optimum, farming: list[dict[str, Any]]) -> dict[str, Any]:
+    task = optimum.task
+    regimes, b_i = goal_regimes(task), task.largest_intermediate
+    found = {
+        "optimal": {"value": optimum.value, **_outcome(optimum)},
+        "goal_alone": None if task.mdp.predictable else _outcome(optimum.sparse),
+        "detour": optimum.detour,
+        "prefers_to_lose": optimum.prefers_to_lose,
+        "repairs": [] if optimum.sound else repairs(problem, farming, regimes),
+    }
+    if regimes is None:
+        return found
+    changes = regimes[1:] if b_i else []
+    return found | {
+        "breakpoints": [{"ratio": b / b_i, "goal": b, "steps": steps} for b, steps in changes],
+        "steps_below_breakpoints": regimes[0][1],
+        "least_goal_for_shortest_path": regimes[-1][0],
+    }
 
 
 def audit_problem(problem: Problem) -> dict[str, Any]:
@@ -36,55 +65,33 @@ def audit_problem(problem: Problem) -> dict[str, Any]:
     world, task = problem.world, problem.task()
     structure, sweeps = Structure(task), sweeps_to_success(task)
     optimum = Optimum(task, problem.limit, sweeps.planner)
-    resolved = optimum.resolved
-
-    def unless_blurred(value: Any) -> Any:
-        return value if resolved else None
-
-    findings = Theorems(task, structure, sweeps, world.describe).findings()
-    if not resolved:
-        blurred = Finding(NOT_APPLICABLE, "a float cannot resolve the values")
-        findings |= {name: blurred for name in findings if not name.startswith("Assumption")}
-    farming = farmable_events(structure, optimum)
-    for entry in farming:
-        entry["at"] = world.describe(structure.mdp.source[entry.pop("loop_edges")[0]])
-    regimes = goal_regimes(task) if resolved else None
-    b_i = task.largest_intermediate
-    changes = regimes[1:] if regimes and b_i else []
-    breakpoints = [{"ratio": goal / b_i, "goal": goal, "steps": steps} for goal, steps in changes]
-    sparse = None if task.mdp.predictable else optimum.sparse.expected
-    bound_proved = any(findings[f"Proposition {n}"].status == HOLDS for n in ("4.1", "4.2"))
+    theorems = Theorems(task, structure, sweeps, world.describe)
+    blurred = Finding(NOT_APPLICABLE, "a float cannot resolve the values")
+    findings = {name: check() for name, check in theorems.assumptions().items()} | {
+        name: check() if optimum.resolved else blurred for name, check in theorems.results().items()
+    }
+    farming, b_i = farmable_events(structure, optimum, world.describe), task.largest_intermediate
     report = {
         "states": task.mdp.n_states,
         "dead_ends": int((~structure.alive).sum()),
-        "deterministic": task.mdp.predictable,
-        "slip": task.mdp.slip,
-        "max_steps": problem.limit,
         "shortest_path": shortest_steps(task.mdp),
         "structure": structure.kind,
         "min_gap": structure.min_gap,
+        "deterministic": task.mdp.predictable,
+        "slip": task.mdp.slip,
+        "max_steps": problem.limit,
         "goal_reward": task.goal_reward,
         "ratio": task.goal_reward / b_i if b_i else None,
-        "resolved": resolved,
-        "sweeps_to_success": unless_blurred(sweeps.first),
-        "sweeps_to_lasting_success": unless_blurred(sweeps.lasting),
-        "sweeps_with_goal_alone": _sweeps_with_goal_alone(problem),
+        "resolved": optimum.resolved,
         "sweeps_bound": structure.bound,
-        "bound_guaranteed": bound_proved,
-        "optimal": {
-            "value": optimum.value,
-            "win_probability": unless_blurred(optimum.expected.win_probability),
-            "steps": unless_blurred(optimum.steps),
-        },
-        "goal_alone": sparse and {"win_probability": sparse.win_probability, "steps": sparse.steps},
-        "detour": unless_blurred(optimum.detour),
-        "prefers_to_lose": unless_blurred(optimum.prefers_to_lose),
-        "breakpoints": None if regimes is None else breakpoints,
-        "steps_below_breakpoints": regimes and regimes[0][1],
-        "least_goal_for_shortest_path": regimes and regimes[-1][0],
+        "bound_guaranteed": any(findings[f"Proposition 4.{n}"].status == HOLDS for n in (1, 2)),
+        **dict.fromkeys(_ANSWERS),
+        "optimal": {"value": optimum.value, "win_probability": None, "steps": None},
         "farming": farming,
         "statements": {name: finding._asdict() for name, finding in findings.items()},
-        "repairs": repairs(problem, farming, regimes) if resolved and not optimum.sound else [],
+        "repairs": [],
         "notes": list(world.notes),
     }
+    if optimum.resolved:
+        report |= _speed(problem, sweeps) | _path(problem, optimum, farming)
     return {"verdicts": verdicts(report), **report}

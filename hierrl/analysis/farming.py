@@ -1,5 +1,6 @@
 """Paid events that lie on a cycle, and the amount at which looping beats finishing."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -45,7 +46,9 @@ def _searched_threshold(task: Task, event: str, limit: int) -> float | None:
     return float(f"{high:.4g}")
 
 
-def farmable_events(structure: Structure, optimum: Optimum) -> list[dict[str, Any]]:
+def farmable_events(
+    structure: Structure, optimum: Optimum, describe: Callable[[int], str]
+) -> list[dict[str, Any]]:
     task, mdp, found = optimum.task, structure.mdp, []
     for event in task.intermediate_events if structure.repeatable.size else []:
         cyclic = structure.repeatable[structure.task.paid_edges(event)[structure.repeatable]]
@@ -65,7 +68,7 @@ def farmable_events(structure: Structure, optimum: Optimum) -> list[dict[str, An
                 "threshold": threshold,
                 "farmed": event in optimum.farmed if optimum.resolved else None,
                 "loop": action_names(mdp, loop),
-                "loop_edges": loop,
+                "at": describe(mdp.source[loop[0]]),
             }
         )
     return found

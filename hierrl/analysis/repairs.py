@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import islice
 from typing import Any
 
 from hierrl.analysis.breakpoints import goal_regimes, round_between
@@ -13,6 +14,8 @@ from hierrl.problem import Problem
 from hierrl.rewards import Payment, Shaping
 
 Regimes = list[tuple[float, int | None]] | None
+
+_RAISE = "raise the goal reward"
 
 
 def _paying(problem: Problem, amounts: dict[str, float], once: bool | None = None) -> Problem:
@@ -27,21 +30,20 @@ def _optimum(problem: Problem) -> Optimum:
     return Optimum(problem.task(), problem.limit)
 
 
-def _with_higher_goal(problem: Problem, regimes: Regimes) -> tuple[Problem, Optimum] | None:
+def _higher_goals(problem: Problem, regimes: Regimes) -> Iterator[Problem]:
+    """Yield the problem with the least round goal reward that may mend it, if there is one."""
     task = problem.task()
-    if task.mdp.predictable:
-        least = regimes[-1][0] if regimes else 0
-        goals = [round_between(least, least * 1.25)] if least else []
-    else:
-        goals = [(abs(task.goal_reward) or 1) * factor for factor in (3, 10, 100, 1000)]
-    for goal in goals:
-        raised = _paying(problem, {"goal": goal})
-        if (optimum := _optimum(raised)).sound:
-            return raised, optimum
-    return None
+    if regimes and (least := regimes[-1][0]):
+        yield _paying(problem, {"goal": round_between(least, least * 1.25)})
+    elif not task.mdp.predictable:
+        goals = ((abs(task.goal_reward) or 1) * factor for factor in (3, 10, 100, 1000))
+        tries = (_paying(problem, {"goal": min(goal, 1e300)}) for goal in goals)
+        yield from islice((raised for raised in tries if _optimum(raised).sound), 1)
 
 
-def _candidates(problem: Problem, farming: list[dict[str, Any]]) -> Iterator[tuple[str, Problem]]:
+def _candidates(
+    problem: Problem, farming: list[dict[str, Any]], regimes: Regimes
+) -> Iterator[tuple[str, Problem]]:
     task, amounts = problem.task(), problem.amounts
     if farming:
         events = [entry["event"] for entry in farming]
@@ -51,7 +53,8 @@ def _candidates(problem: Problem, farming: list[dict[str, Any]]) -> Iterator[tup
         lower = {e: round_between(0.8 * x, x) for e, x in limits.items() if x <= amounts[e]}
         if lower:
             yield f"pay less for {' and '.join(lower)}", _paying(problem, lower)
-    yield "", problem
+    for raised in _higher_goals(problem, regimes):
+        yield _RAISE, raised
     if penalties := [event for event in ("step", "survive") if amounts.get(event, 0) < 0]:
         yield "drop the step penalty", _paying(problem, dict.fromkeys(penalties, 0.0))
     if subgoals := [event for event in task.intermediate_events if event != "native"]:
@@ -77,19 +80,19 @@ def _written(change: str, problem: Problem, optimum: Optimum) -> dict[str, Any]:
 def repairs(
     problem: Problem, farming: list[dict[str, Any]], regimes: Regimes
 ) -> list[dict[str, Any]]:
-    """Return the repairs that pass a second audit, those that change one thing first."""
-    simple: list[dict[str, Any]] = []
-    compound: list[dict[str, Any]] = []
-    for change, candidate in _candidates(problem, farming):
+    """Return the repairs that pass a second audit. Two changes at once are a last resort."""
+    found, not_enough = [], []
+    for change, candidate in _candidates(problem, farming, regimes):
         try:
-            optimum = _optimum(candidate) if change else None
+            optimum = _optimum(candidate)
         except InputError:  # `once` would make the world too large
             continue
-        if optimum is not None and optimum.sound:
-            simple.append(_written(change, candidate, optimum))
-        elif raised := _with_higher_goal(
-            candidate, goal_regimes(candidate.task()) if change else regimes
-        ):
-            both = f"{change}, and raise the goal reward" if change else "raise the goal reward"
-            (compound if change else simple).append(_written(both, *raised))
-    return simple + compound
+        if optimum.sound:
+            found.append(_written(change, candidate, optimum))
+        elif change != _RAISE:
+            not_enough.append((change, candidate))
+    for change, candidate in not_enough if len(found) < 2 else []:
+        for raised in _higher_goals(candidate, goal_regimes(candidate.task())):
+            if (optimum := _optimum(raised)).sound:
+                found.append(_written(f"{change}, and {_RAISE}", raised, optimum))
+    return found

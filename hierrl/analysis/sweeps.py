@@ -8,8 +8,8 @@ from hierrl.algorithms.value_iteration import greedy, planner_for
 from hierrl.evaluation.chain import FIRST_NODE, unroll
 from hierrl.evaluation.policy import best_actions
 from hierrl.evaluation.success import NEVER, longest_win
-from hierrl.jit import kernel
-from hierrl.mdp.bellman import MAX_SWEEPS, TIE_TOLERANCE, ValueIteration
+from hierrl.jit import tight_kernel
+from hierrl.mdp.bellman import BLOCK, MAX_SWEEPS, TIE_TOLERANCE, ValueIteration
 from hierrl.rewards import Task
 
 
@@ -30,12 +30,20 @@ class Sweeps(NamedTuple):
         return since
 
 
-@kernel
-def _ties(q: np.ndarray, states: np.ndarray) -> np.ndarray:
-    ties = np.empty(states.size, np.uint64)
-    for i in range(states.size):
-        ties[i] = best_actions(q, states[i], TIE_TOLERANCE)
-    return ties
+@tight_kernel
+def _record_ties(q: np.ndarray, states: np.ndarray, ties: np.ndarray) -> None:
+    for s in states:
+        ties[s] = best_actions(q, s, TIE_TOLERANCE)
+
+
+@tight_kernel
+def _ties_changed(q: np.ndarray, blocks: np.ndarray, ties: np.ndarray) -> bool:
+    """`ties` is 0 in the states that are not watched."""
+    for block in blocks:
+        for s in range(block * BLOCK, min((block + 1) * BLOCK, ties.size)):
+            if ties[s] and ties[s] != best_actions(q, s, TIE_TOLERANCE):
+                return True
+    return False
 
 
 def sweeps_to_success(task: Task, first_only: bool = False) -> Sweeps:
@@ -46,6 +54,7 @@ def sweeps_to_success(task: Task, first_only: bool = False) -> Sweeps:
     """
     planner, t = planner_for(task), task.steady().mdp.tables
     changes: list[tuple[int, int | None]] = []
+    ties = np.zeros(t.n_states, np.uint64)
     while True:
         q = planner.next_q()
         chain = unroll(t, greedy(q), 0, True)
@@ -56,10 +65,11 @@ def sweeps_to_success(task: Task, first_only: bool = False) -> Sweeps:
         if first_only and steps is not None:
             return Sweeps(changes, planner)
         states = chain.keys[FIRST_NODE:]
-        ties = _ties(q, states)
+        _record_ties(q, states, ties)
         planner.watch(states)
-        while np.array_equal(ties, _ties(q, states)):
+        while not _ties_changed(q, planner.refresh_watched(), ties):
             if planner.converged or planner.sweeps >= MAX_SWEEPS:
                 planner.watch(states[:0])
                 return Sweeps(changes, planner.converge())
-            planner.advance(MAX_SWEEPS).next_q(watched_only=True)
+            planner.advance(MAX_SWEEPS)
+        ties[states] = 0

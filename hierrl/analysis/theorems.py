@@ -63,16 +63,20 @@ class Theorems:
         self.task, self.structure, self.sweeps = task, structure, sweeps
         self.mdp, self.describe, self.every_sweep = structure.mdp, describe, every_sweep
 
-    def findings(self) -> dict[str, Finding]:
+    def assumptions(self) -> dict[str, Callable[[], Finding]]:
         return {
-            "Assumption 3.2": self.assumption_3_2(),
-            "Assumption 3.3 (a)": self.assumption_3_3a(),
-            "Assumption 3.3 (b)": self.assumption_3_3b(),
-            "Assumption 3.5": self.assumption_3_5(),
-            "Proposition 4.1": self.proposition_4_1(),
-            "Proposition 4.2": self.proposition_4_2(),
-            "Theorem 4.3": self.theorem_4_3(),
-            "Theorem 4.4": self.theorem_4_4(),
+            "Assumption 3.2": self.assumption_3_2,
+            "Assumption 3.3 (a)": self.assumption_3_3a,
+            "Assumption 3.3 (b)": self.assumption_3_3b,
+            "Assumption 3.5": self.assumption_3_5,
+        }
+
+    def results(self) -> dict[str, Callable[[], Finding]]:
+        return {
+            "Proposition 4.1": self.proposition_4_1,
+            "Proposition 4.2": self.proposition_4_2,
+            "Theorem 4.3": self.theorem_4_3,
+            "Theorem 4.4": self.theorem_4_4,
         }
 
     def _not_one_way(self) -> Finding | None:

@@ -138,6 +138,8 @@ def _explain(error: yaml.YAMLError, text: str) -> InputError:
     indent = line[: len(line) - len(line.lstrip())]
     if "\t" in indent:
         return InputError(f"line {mark.line + 1}: indented with a tab. YAML needs spaces.")
+    if line.startswith("```"):
+        return InputError(f"line {mark.line + 1}: a Markdown fence. Remove the ``` lines.")
     problem = getattr(error, "problem", "")
     return InputError(
         f"line {mark.line + 1}: not valid YAML ({problem}). Check the indentation, the brackets "

@@ -5,7 +5,7 @@ import numpy as np
 from hierrl.evaluation.chain import FIRST_NODE, WON_NODE, Chain, unroll
 from hierrl.evaluation.policy import Policy
 from hierrl.jit import kernel
-from hierrl.mdp.bellman import TIE_TOLERANCE
+from hierrl.mdp.bellman import SMALLEST_VALUE, TIE_TOLERANCE
 from hierrl.mdp.graph import UNREACHABLE, goal_distance, group_by, per_mdp
 from hierrl.mdp.model import MDP, Tables
 from hierrl.rewards import Task
@@ -88,7 +88,7 @@ def is_beyond_precision(task: Task, q: np.ndarray, chain: Chain, sweeps: float =
     in_sight = (d < UNREACHABLE) & (d <= sweeps) & (states < mdp.n_states)
     size = np.abs(q[states[in_sight]].max(axis=1))
     blurred = np.zeros(states.size, bool)
-    resolution = np.maximum(4 * TIE_TOLERANCE * size, np.finfo(float).tiny)
+    resolution = np.maximum(4 * TIE_TOLERANCE * size, SMALLEST_VALUE)
     blurred[in_sight] = delay_cost * gamma ** (d[in_sight] - 1.0) < resolution
     if not blurred.any():
         return False

@@ -11,6 +11,7 @@ import numpy as np
 
 from hierrl.errors import InputError, JobsFailedError
 from hierrl.experiments import executors
+from hierrl.experiments.cluster import cluster
 from hierrl.experiments.columns import column_names, write_csv, write_rows
 from hierrl.experiments.folder import claim, default_folder, identity, write_manifest
 from hierrl.experiments.plan import Cell, Experiment
@@ -89,7 +90,7 @@ def conduct(experiment: Experiment, how: Logistics) -> Results:
         work, failures = missing_work(experiment.cells, store), []
         if work:
             local = executors.threads(how.workers or executors.default_workers())
-            with executors.cluster(how.cluster) if how.cluster else local as pool:
+            with cluster(how.cluster) if how.cluster else local as pool:
                 failures = run_work(work, pool, store)
         trained = time.perf_counter()
         records = {

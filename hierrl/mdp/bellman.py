@@ -17,6 +17,7 @@ from hierrl.mdp.model import MDP, Tables, chance, edges
 from hierrl.progress import stop_if_asked
 
 TIE_TOLERANCE = 1e-12  # relative: planners' values this close count as equal
+SMALLEST_VALUE = 1e-300  # less is 0: subnormal floats are slow, and stop shrinking with gamma
 MAX_SWEEPS = 10**7
 BLOCK = 32
 _SLICE = 2**19  # blocks per kernel call
@@ -156,8 +157,9 @@ def _sweep(
             low, high = block_states(t, w.pending[i])
             differs = False
             for s in range(low, high):
-                differs |= w.v[s] != w.fresh[s]
-                w.v[s] = w.fresh[s]
+                fresh = w.fresh[s] if abs(w.fresh[s]) >= SMALLEST_VALUE else 0.0
+                differs |= w.v[s] != fresh
+                w.v[s] = fresh
             w.changed[n_changed] = w.pending[i]
             n_changed += differs
         done, work = done + 1, work + n_pending
@@ -283,10 +285,17 @@ class ValueIteration:
     def _q(self) -> np.ndarray:
         return np.empty((self.mdp.n_states, self.mdp.n_actions))
 
-    def next_q(self, watched_only: bool = False) -> np.ndarray:
+    def _refresh(self, blocks: np.ndarray) -> None:
+        _look_ahead(self.mdp.tables, self.edge_reward, self.gamma, self._work.v, blocks, self._q)
+        self._work.stale[blocks] = False
+
+    def next_q(self) -> np.ndarray:
         """Return Q[S, A] of the next sweep. Every call updates and returns the same array."""
-        w = self._work
-        blocks = np.flatnonzero(w.stale & w.watched if watched_only else w.stale)
-        _look_ahead(self.mdp.tables, self.edge_reward, self.gamma, w.v, blocks, self._q)
-        w.stale[blocks] = False
+        self._refresh(np.flatnonzero(self._work.stale))
         return self._q
+
+    def refresh_watched(self) -> np.ndarray:
+        """Update that array for the watched states alone. Return the blocks that it took."""
+        blocks = np.flatnonzero(self._work.stale & self._work.watched)
+        self._refresh(blocks)
+        return blocks
