@@ -15,6 +15,7 @@ CAUSES = {
     "random dynamics:": "refused: random dynamics",
     "hidden state": "refused: hidden state",
     "not installed": "refused: needs MiniGrid's `wfc` extra",
+    "No such file": "refused: MiniGrid lacks their pattern files",
     "no toy-text": "refused: no `P` table",
     "unreachable": "refused: the goal is unreachable",
 }
@@ -31,7 +32,8 @@ def outcome(env_id: str) -> str:
 def family(env_id: str) -> str:
     """Drop the version, and whatever follows the first word or two of the name."""
     found = re.match(
-        r"BabyAI-(GoTo|[A-Z][a-z]+|1Room)|MiniGrid-[A-Za-z]+?(?=S\d|\d|-)|[A-Za-z]+", env_id
+        r"BabyAI-(GoTo|PutNext|KeyCorridor|OneRoom|[A-Z][a-z]+)|MiniGrid-Dynamic-Obstacles|MiniGrid-[A-Za-z]+?(?=S\d|\d|-)|[A-Za-z]+",
+        env_id,
     )
     return found[0] if found else env_id
 
@@ -46,6 +48,7 @@ def main() -> None:
     with ProcessPoolExecutor() as pool:
         for env_id, found in zip(ids, pool.map(outcome, ids), strict=True):
             variant = env_id.removeprefix(family(env_id)).strip("-").removesuffix("-v0")
+            variant = re.sub(r"^v\d$", "the plain one", variant)
             families[family(env_id)][found].append(variant)
     print("| family | ids | outcome |\n| --- | --: | --- |")
     for name, outcomes in sorted(families.items()):

@@ -73,6 +73,7 @@ def test_minigrid_worlds(env_id, states, shortest, dead_ends):
     "env_id",
     [
         "MiniGrid-GoToDoor-5x5-v0",  # needs `done`
+        "MiniGrid-PutNear-8x8-N3-v0",  # many loose objects, but dropping one ends it
         "MiniGrid-LavaGapS5-v0",  # can end without winning
         "MiniGrid-RedBlueDoors-6x6-v0",  # the order matters
         "user_worlds:Boxed-v0",  # the key is in a box
@@ -106,6 +107,7 @@ def test_the_plan_wins_in_the_real_environment(env_id):
         (gym("FrozenLake-v1", options={"desc": ["SH", "HG"]}), "unreachable"),
         (gym("MiniGrid-Dynamic-Obstacles-5x5-v0"), "random dynamics"),
         (gym("MiniGrid-DoorKey-8x8-v0", max_states=500), "max_states"),
+        (gym("BabyAI-GoToLocal-v0"), "max_states"),
         (gym("user_worlds:Timed-v0"), "hidden state"),
         (gym("user_worlds:Diary-v0"), "`visited` is changed in place"),
         (gym("user_worlds:Haunted-v0"), "hidden state"),

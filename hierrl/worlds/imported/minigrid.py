@@ -1,5 +1,7 @@
 """A MiniGrid environment at one layout, enumerated through its own `step`."""
 
+import math
+from collections import defaultdict
 from copy import deepcopy
 from typing import Any
 
@@ -7,6 +9,7 @@ import gymnasium
 import numpy as np
 
 from hierrl.errors import InputError
+from hierrl.mdp.compiler import too_large
 from hierrl.mdp.enumeration import Event, Outcome, enumerate_world, occurrences
 from hierrl.mdp.model import MDP
 from hierrl.worlds.base import World
@@ -16,6 +19,7 @@ from hierrl.worlds.tiles import DIRECTIONS, Colour, Tile
 
 EVENTS = ("goal", "key", "ball", "box", "door", "drop", "lava", "step")
 _CHECKED_STEPS = 1500
+_CENSUS_MARGIN = 2
 
 
 class Witness:
@@ -53,6 +57,30 @@ class Witness:
     def subgoals(self) -> int:
         """Count the doors opened, and the object in hand."""
         return sum(door.is_open for door in self._shut_at_first) + (self._env.carrying is not None)
+
+
+class _Census:
+    """Guesses the number of states early, so that a hopeless world is refused in a moment.
+
+    Loose objects and the agent can be arranged nearly independently, so the count is about the
+    product of the places that each has been seen in.
+    """
+
+    def __init__(self, env: Any, max_states: int) -> None:
+        self._env, self._max_states = env, max_states
+        self._places: dict[Any, set[tuple[int, ...]]] = defaultdict(set)
+
+    def count(self, outcome: Outcome) -> None:
+        env = self._env
+        if not (outcome.won or outcome.lost):
+            self._places[None].add((*env.agent_pos, env.agent_dir))
+            for event in outcome.events:
+                if event[0] == "drop":
+                    self._places[event].add(tuple(env.front_pos))
+
+    def check(self) -> None:
+        if math.prod(map(len, self._places.values())) > _CENSUS_MARGIN * self._max_states:
+            raise too_large(self._max_states)
 
 
 def _board(env: Any) -> np.ndarray:
@@ -118,7 +146,7 @@ def import_minigrid(
             f"it failed to make layout {seed} ({error}). Try another layout_seed."
         ) from None
     inner.gen_obs = lambda: observation  # nine tenths of a step's cost, and we never read it
-    snapshots, witness = Snapshots(inner), Witness(inner)
+    snapshots, witness, census = Snapshots(inner), Witness(inner), _Census(inner, max_states)
     generator = inner.np_random.bit_generator
     untouched = generator.state
     subgoals: list[int] = []
@@ -136,11 +164,16 @@ def import_minigrid(
         if a == 0:
             witness.look()
             subgoals.append(witness.subgoals())
+            if len(subgoals) % 256 == 0:
+                census.check()
             if len(subgoals).bit_count() == 1:  # early, so that a refusal is quick, then rarely
                 check_determinism()
         _, reward, ended, _, _ = inner.step(a)
         inner.step_count = 0
-        return (witness.outcome(reward, ended, snapshots.take()),)
+        outcome = witness.outcome(reward, ended, snapshots.take())
+        if a == 0 or outcome.events:
+            census.count(outcome)
+        return (outcome,)
 
     names = {action.value: action.name for action in inner.actions}
     mdp, states = enumerate_world(

@@ -51,7 +51,7 @@ class Gymnasium(WorldSpec):
     env: Any = None  # from Python, an instance in place of an id
     options: dict[str, Any] = Field(default_factory=dict)
     layout_seed: Annotated[Whole, Field(ge=0)] = 0
-    max_states: MaxStates = 100_000
+    max_states: MaxStates = 400_000
 
     def build(self) -> World:
         if (self.id is None) == (self.env is None):
