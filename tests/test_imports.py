@@ -73,7 +73,7 @@ def test_minigrid_worlds(env_id, states, shortest, dead_ends):
     "env_id",
     [
         "MiniGrid-GoToDoor-5x5-v0",  # needs `done`
-        "MiniGrid-PutNear-8x8-N3-v0",  # many loose objects, but dropping one ends it
+        "MiniGrid-PutNear-8x8-N3-v1",  # many loose objects, but dropping one ends it
         "MiniGrid-LavaGapS5-v0",  # can end without winning
         "MiniGrid-RedBlueDoors-6x6-v0",  # the order matters
         "user_worlds:Boxed-v0",  # the key is in a box

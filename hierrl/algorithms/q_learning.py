@@ -5,8 +5,8 @@
 Epsilon is the chance of a random legal action, and ties are broken uniformly at random. A time
 limit ends the episode, but the update still bootstraps.
 
-Each row's maximum and greedy action are kept beside Q. The next action then never waits for the
-last update, and the processor can overlap several steps.
+Each row's maximum and its greedy actions are kept beside Q. The next action then seldom waits for
+the last update, and the processor can overlap several steps.
 """
 
 from collections.abc import Iterator, Sequence
@@ -38,6 +38,7 @@ class _Lesson(NamedTuple):
 
     reward: np.ndarray  # float64[E]
     blank: np.ndarray  # float64[S * A]: the first Q-values, -inf where illegal
+    legal: np.ndarray  # [S]: masks
     actions: tuple[int, ...]
     gamma: float
     alpha: float
@@ -49,26 +50,21 @@ class _Lesson(NamedTuple):
 class _Table(NamedTuple):
     q: np.ndarray  # float64[rows * A]
     v: np.ndarray  # float64[rows]: max Q
-    greedy: np.ndarray  # uint8[rows]: the one best action, or _TIED
+    ties: np.ndarray  # [rows]: the mask of the actions that have it
+    greedy: np.ndarray  # uint8[rows]: the one that does, or _TIED. Unused if `general`
 
 
 @helper
-def _ties(c: _Lesson, table: _Table, row: int, best: float) -> int:
-    mask = u64(0)
-    for a in range(len(c.actions)):
-        mask |= u64(table.q[row * u64(len(c.actions)) + u64(a)] == best) << u64(a)
-    return mask
-
-
-@helper
-def _rescan(c: _Lesson, table: _Table, row: int) -> None:
-    best = table.q[row * u64(len(c.actions))]
+def _rescan(c: _Lesson, table: _Table, general: bool | None, row: int) -> None:
+    first = row * u64(len(c.actions))
+    best, ties = table.q[first], u64(0)
     for a in range(1, len(c.actions)):
-        q = table.q[row * u64(len(c.actions)) + u64(a)]
-        best = best if best > q else q
-    ties = _ties(c, table, row, best)
-    table.v[row] = best
-    table.greedy[row] = u64(lowest(ties)) | _TIED * u64(ties & (ties - u64(1)) != 0)
+        best = best if best > table.q[first + u64(a)] else table.q[first + u64(a)]
+    for a in range(len(c.actions)):
+        ties |= u64(table.q[first + u64(a)] == best) << u64(a)
+    table.v[row], table.ties[row] = best, ties
+    if general is None:
+        table.greedy[row] = _TIED if ties & (ties - u64(1)) else lowest(ties)
 
 
 @helper
@@ -79,7 +75,7 @@ def _row(c: _Lesson, table: _Table, keys: Keys | None, s: int, tag: int) -> int:
     used, n = keys.rows.used[0], u64(len(c.actions))
     row = u64(number(keys.rows, tag << 32 | i64(s)))
     if row == used:
-        table.v[row], table.greedy[row] = c.initial_q, _TIED
+        table.v[row], table.ties[row] = c.initial_q, c.legal[s]
         for a in range(len(c.actions)):
             table.q[row * n + u64(a)] = c.blank[s * n + u64(a)]
     return row
@@ -102,22 +98,19 @@ def _steps(
     `general` is None if the world is deterministic and every action legal. numba compiles away
     the branches on it and on `keys`.
     """
-    q, v, greedy = table
+    q, v, ties, greedy = table
     n, explores_below = u64(len(c.actions)), u64(c.epsilon * 2.0**32)
     row = _row(c, table, keys, s, tag)
     for step in range(most):
         rng, bits = draw(rng)
         explores = -u64(u32(bits) < explores_below)  # all ones or none: a branch would miss
-        a = u64(below(bits, len(c.actions))) & explores | u64(greedy[row]) & ~explores
-        if a == _TIED:
-            a = u64(pick(_ties(c, table, row, v[row]), bits))
-        while general is not None and explores and q[row * n + a] == -np.inf:
-            rng, bits = draw(rng)
-            a = u64(below(bits, len(c.actions)))
-
-        edge = s * n + a
-        if general is not None:
-            rng, sampled = sample_edge(t, u32(edge), rng)
+        if general is None:
+            a = u64(below(bits, len(c.actions))) & explores | u64(greedy[row]) & ~explores
+            a = u64(pick(u64(ties[row]), bits)) if a == _TIED else a
+            edge = s * n + a
+        else:
+            a = u64(pick(u64(ties[row]) | u64(c.legal[s]) & explores, bits))
+            rng, sampled = sample_edge(t, u32(s * n + a), rng)
             edge = u64(sampled)
         s = u64(t.successor[edge])
         ended = s >= u64(t.n_states)
@@ -132,7 +125,7 @@ def _steps(
         q[row * n + a], v[row] = new, best if best > new else new
         # Without chance, the maximum seldom falls or passes to another action.
         if general is not None or (new < old) | ((new >= best) & (new > old) & (greedy[row] != a)):
-            _rescan(c, table, row)
+            _rescan(c, table, general, row)
 
         if ended:
             return s, tag, rng, step + 1
@@ -154,7 +147,10 @@ def _learn(
     """Bring each run up to `episodes`. Return False on pausing, for time or for more rows."""
     budget = _SLICE
     for run in range(cursors.size):
-        at, table = cursors[run], _Table(tables.q[run], tables.v[run], tables.greedy[run])
+        at, table = (
+            cursors[run],
+            _Table(tables.q[run], tables.v[run], tables.ties[run], tables.greedy[run]),
+        )
         while at["episodes"] < episodes:
             if at["left"] == 0:
                 rngs[run], at["state"] = sample_start(t, rngs[run])
@@ -185,7 +181,8 @@ def _history_keys(task: Task) -> Keys | None:
 
 def _with_room(old: _Table, rows: int, n_actions: int) -> _Table:
     """Return one run's table with more rows. `_row` fills each in when it is first needed."""
-    new = _Table(np.empty((1, rows * n_actions)), np.empty((1, rows)), np.empty((1, rows), "u1"))
+    sizes = rows * n_actions, rows, rows, rows
+    new = _Table(*(np.empty((1, size), a.dtype) for size, a in zip(sizes, old, strict=True)))
     for larger, smaller in zip(new, old, strict=True):
         larger[:, : smaller.shape[1]] = smaller
     return new
@@ -205,15 +202,17 @@ class QLearning(Algorithm):
     ) -> Iterator[Snapshot]:
         mdp, keys = task.mdp, _history_keys(task)
         blank, actions = task.constant_q(self.initial_q).ravel(), (0,) * mdp.n_actions
+        legal = mdp.legal_masks
         rates = task.gamma, self.alpha, self.epsilon, self.initial_q
-        lesson = _Lesson(task.edge_reward, blank, actions, *rates, mdp.max_steps)
+        lesson = _Lesson(task.edge_reward, blank, legal, actions, *rates, mdp.max_steps)
         shape = len(rngs), 0 if keys else mdp.n_states
         tables = _Table(
             np.tile(blank[: shape[1] * mdp.n_actions], (len(rngs), 1)),
             np.full(shape, self.initial_q),
+            np.tile(legal[: shape[1]], (len(rngs), 1)),
             np.full(shape, _TIED, np.uint8),
         )
-        general = None if mdp.deterministic and mdp.legal.all() else True
+        general = None if mdp.deterministic and mdp.legal.all() and not keys else True
         cursors = np.zeros(len(rngs), _CURSOR)
         for episodes in checkpoints:
             done = False

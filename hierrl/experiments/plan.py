@@ -41,7 +41,7 @@ class Cell:
         for ignored in ("runs", "target_win_rate"):
             del config[ignored]
         mdp = self.setting.problem.world.mdp
-        config["environment"] = [mdp.digest, mdp.history is not None]
+        config["environment"] = [mdp.digest, self.setting.environment.fingerprint]
         return hashlib.sha256(json.dumps(config, sort_keys=True).encode()).hexdigest()[:20]
 
     @property

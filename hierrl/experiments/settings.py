@@ -13,7 +13,7 @@ from pydantic import BeforeValidator, Field
 from hierrl.algorithms import ALGORITHMS, algorithm_block
 from hierrl.algorithms.base import Algorithm
 from hierrl.config.documents import Document, merge
-from hierrl.config.schema import Block, Number, Share, Steps, Whole, match_name, spelling, validate
+from hierrl.config.schema import Block, Number, Share, Steps, Whole, match_name, validate
 from hierrl.errors import InputError, located, shorten, suggest
 from hierrl.files import read_text
 from hierrl.problem import Problem
@@ -148,8 +148,6 @@ class Resolver:
             reward = keys.reward
             if "reward" not in self._base:
                 reward = {e: Payment(amount=x) for e, x in world.default_reward.items()} | reward
-            events = {spelling(event): event for event in world.mdp.labels.events}
-            reward = {events.get(spelling(event), event): pay for event, pay in reward.items()}
             check_events(reward, world.mdp.labels.events)
             limit = min(keys.evaluation.max_steps or world.mdp.max_steps, world.mdp.max_steps)
             problem = Problem(

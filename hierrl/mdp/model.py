@@ -136,6 +136,12 @@ class MDP:
         return (label != ILLEGAL).reshape(self.n_states, self.n_actions)
 
     @cached_property
+    def legal_masks(self) -> np.ndarray:
+        """[S]: the same as bits, in the smallest type that holds them."""
+        bits = np.uint64(1) << np.arange(self.n_actions, dtype=np.uint64)
+        return self.legal @ bits.astype(np.min_scalar_type(2**self.n_actions - 1))
+
+    @cached_property
     def digest(self) -> str:
         """Changes whenever the dynamics or the events do."""
         if self.steady is not None:

@@ -1,8 +1,11 @@
 """What every world provides."""
 
+import json
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
+from hashlib import sha256
 from textwrap import dedent
 from typing import Annotated, Any, Self
 
@@ -50,6 +53,12 @@ class WorldSpec(Block, ABC):
     name: str
     max_steps: Steps | None = None
     max_states: MaxStates = 5_000_000
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Two maps can have one MDP and yet look different to a network, so this names the text."""
+        keys = {key: value for key, value in self.as_config().items() if key != "max_states"}
+        return sha256(json.dumps(keys, sort_keys=True).encode()).hexdigest()
 
     def inlined(self, read: Callable[[str], str]) -> Self:
         """Return the block with its files read in, so that it can be rerun anywhere."""
