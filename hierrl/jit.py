@@ -13,6 +13,9 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
+from llvmlite import ir
+from numba.core import cgutils
+from numba.extending import intrinsic
 
 from hierrl.files import cache_folder
 
@@ -68,3 +71,17 @@ def helper(function: Function) -> Function:
 def template(function: Function) -> Function:
     """Paste a function into its callers. Only so can one that takes a function be cached."""
     return cast(Function, numba.njit(inline="always")(function))
+
+
+@intrinsic
+def prefetch(context: Any, array: Any, index: Any) -> Any:
+    """Start to load array[index] into the cache, in a kernel."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+        address = builder.bitcast(builder.gep(data, [arguments[1]]), cgutils.voidptr_t)
+        kind = ir.FunctionType(ir.VoidType(), [address.type, *[cgutils.int32_t] * 3])
+        hint = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(hint, [address, *map(cgutils.int32_t, (0, 3, 1))])  # read, keep, data
+
+    return numba.types.void(array, numba.types.int64), emit

@@ -18,8 +18,8 @@ from pydantic import Field
 from hierrl.algorithms.base import Algorithm, Snapshot
 from hierrl.config.schema import Amount, Share
 from hierrl.evaluation.policy import MARKOV, Keys, Policy, lowest, next_tag, pick
-from hierrl.jit import helper, i64, tight_kernel, u32, u64
-from hierrl.mdp.model import CLOCK, MDP, Tables, sample_edge, sample_start
+from hierrl.jit import helper, i64, prefetch, tight_kernel, u32, u64
+from hierrl.mdp.model import CLOCK, MDP, Tables, edges, sample_edge, sample_start
 from hierrl.mdp.numbering import enlarged, number, numbering, room
 from hierrl.progress import stop_if_asked
 from hierrl.rewards import Task
@@ -82,6 +82,18 @@ def _row(c: _Lesson, table: _Table, keys: Keys | None, s: int, tag: int) -> int:
 
 
 @helper
+def _prefetch_state(t: Tables, c: _Lesson, table: _Table, keys: Keys | None, s: int) -> None:
+    """Ask for all that the next step will read, so that its cache misses overlap."""
+    pair = i64(s) * len(c.actions)
+    prefetch(table.q if keys is None else c.blank, pair)
+    first, last = edges(t, u32(pair))[0], edges(t, u32(pair + len(c.actions) - 1))[0]
+    for edge in (first, last):
+        prefetch(t.probability, edge)
+        prefetch(t.successor, edge)
+        prefetch(c.reward, edge)
+
+
+@helper
 def _steps(
     t: Tables,
     c: _Lesson,
@@ -114,6 +126,8 @@ def _steps(
             edge = u64(sampled)
         s = u64(t.successor[edge])
         ended = s >= u64(t.n_states)
+        if general is not None and not ended:
+            _prefetch_state(t, c, table, keys, s)
         if keys is not None:
             tag = next_tag(keys, tag, a)
         next_row = row if ended else _row(c, table, keys, s, tag)
