@@ -116,8 +116,9 @@ def _steps(
     for step in range(most):
         rng, bits = draw(rng)
         explores = -u64(u32(bits) < explores_below)  # all ones or none: a branch would miss
+        usual = u64(greedy[row])
         if general is None:
-            a = u64(below(bits, len(c.actions))) & explores | u64(greedy[row]) & ~explores
+            a = u64(below(bits, len(c.actions))) & explores | usual & ~explores
             a = u64(pick(u64(ties[row]), bits)) if a == _TIED else a
             edge = s * n + a
         else:
@@ -138,7 +139,7 @@ def _steps(
             new += c.alpha * c.gamma * v[next_row]
         q[row * n + a], v[row] = new, best if best > new else new
         # Without chance, the maximum seldom falls or passes to another action.
-        if general is not None or (new < old) | ((new >= best) & (new > old) & (greedy[row] != a)):
+        if general is not None or (new < old) | ((new >= best) & (new > old) & (a != usual)):
             _rescan(c, table, general, row)
 
         if ended:

@@ -1,12 +1,10 @@
 """Whole commands, through the command line and Python, and jobs at scale."""
 
 import json
-import os
 import shlex
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -23,21 +21,22 @@ class Usage(NamedTuple):
     megabytes: float
 
 
+# A child inherits its parent's peak memory, so a small process must do the measuring.
+_MEASURED = """
+import resource, subprocess, sys, time
+began, quiet = time.perf_counter(), subprocess.DEVNULL
+subprocess.run([sys.executable, *sys.argv[1:]], stdout=quiet, stderr=quiet, check=True)
+print(time.perf_counter() - began, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024)
+"""
+
+
 def python(arguments: str, folder: Path, repeats: int = 1) -> Usage:
     """Return the best time of a process, and its peak memory. Results are never reused."""
-    best = Usage(np.inf, 0)
+    command, usages = [sys.executable, "-c", _MEASURED, *shlex.split(arguments)], []
     for _ in range(repeats):
         with tempfile.TemporaryDirectory(dir=folder) as empty:
-            began = time.perf_counter()
-            command = [sys.executable, *shlex.split(arguments)]
-            process = subprocess.Popen(
-                command, cwd=empty, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
-            )
-            _, status, usage = os.wait4(process.pid, 0)
-            if status:
-                raise RuntimeError(f"failed: {arguments}")
-            best = min(best, Usage(time.perf_counter() - began, usage.ru_maxrss / 1024))
-    return best
+            usages.append(Usage(*map(float, subprocess.check_output(command, cwd=empty).split())))
+    return min(usages)
 
 
 def _config(folder: Path, name: str, **keys: Any) -> Path:

@@ -113,7 +113,7 @@ def _audit() -> Iterator[Ratio]:
         ("keys and doors", SUBGOALS, 0),
         ("and balls off the path", SUBGOALS | {"ball": 1}, 2),
     ):
-        keys = random_map(10**6 // 2**balls, 4)
+        keys = random_map(600_000 if balls else 10**6, 4)
         keys["map"] = keys["map"][::-1].replace(".", "o", balls)[::-1]
         problem = setting(keys, reward=reward, gamma=0.99).problem
         found: dict[str, Any] = {}
