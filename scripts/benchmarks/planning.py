@@ -100,27 +100,32 @@ def _compiler() -> Iterator[Ratio]:
     ours = millions_per_second(lambda: spec.build().mdp.n_states)
     theirs = millions_per_second(lambda: dict_search(keys["map"]), 1)
     yield Ratio(f"Compiling {n_states:,} states / a dict of tuples", ours, theirs, "M states/s", 20)
-    tracemalloc.start()
-    spec.build()
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    yield Ratio("  its peak memory / the limit", peak / n_states, 300, "bytes/state", at_most=1)
+    for name, slip in (("its peak memory", 0), ("with slip", 0.1)):
+        tracemalloc.start()
+        CustomGrid(**keys, slip=slip).build()
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        yield Ratio(f"  {name} / the limit", peak / n_states, 300, "bytes/state", at_most=1)
+
+
+def _audit_against_a_solve(name: str, world: dict[str, Any], reward: dict[str, int]) -> Ratio:
+    problem, found = setting(world, reward=reward, gamma=0.99).problem, dict[str, Any]()
+    whole = seconds(lambda: found.update(audit_problem(problem)), 1)
+    once = seconds(lambda: solve(problem.task()), 3)
+    what = f"Audit, {found['states']:,} states, {name} / one solve"
+    return Ratio(what, whole, once, "s", at_most=20 + 3 * len(found["breakpoints"]))
 
 
 def _audit() -> Iterator[Ratio]:
-    audit_problem(setting("4door", reward=SUBGOALS).problem)
-    for name, reward, balls in (
-        ("keys and doors", SUBGOALS, 0),
-        ("and balls off the path", SUBGOALS | {"ball": 1}, 2),
-    ):
-        keys = random_map(600_000 if balls else 10**6, 4)
-        keys["map"] = keys["map"][::-1].replace(".", "o", balls)[::-1]
-        problem = setting(keys, reward=reward, gamma=0.99).problem
-        found: dict[str, Any] = {}
-        whole = seconds(lambda p=problem, f=found: f.update(audit_problem(p)), 1)  # type: ignore[misc]
-        once = seconds(lambda p=problem: solve(p.task()), 3)  # type: ignore[misc]
-        what = f"Audit, {found['states']:,} states, {name} / one solve"
-        yield Ratio(what, whole, once, "s", at_most=20 + 3 * len(found["breakpoints"]))
+    for world in ("4door", {"name": "grid", "map": ">.G", "moves": "compass"}):  # to compile
+        audit_problem(setting(world, reward=SUBGOALS).problem)
+    yield _audit_against_a_solve("keys and doors", random_map(10**6, 4), SUBGOALS)
+    with_balls = random_map(600_000, 4)
+    with_balls["map"] = with_balls["map"][::-1].replace(".", "o", 2)[::-1]
+    yield _audit_against_a_solve("and balls off the path", with_balls, SUBGOALS | {"ball": 1})
+    floor = "\n".join(["." * 1000] * 1000)
+    room = {"name": "grid", "map": f">{floor[1:-1]}G", "moves": "compass"}
+    yield _audit_against_a_solve("an empty room", room, {"goal": 10})
 
 
 def measure() -> Iterator[Ratio]:
