@@ -89,9 +89,6 @@ class Memo(NamedTuple):
     outputs: Array  # [S, outputs]
     known: Array  # bool[S]
 
-    def forgotten(self) -> "Memo":
-        return self._replace(known=jnp.zeros_like(self.known))
-
     def evaluate(self, upper: Upper, features: Array, patches: Patches, states: Array) -> "Memo":
         evaluated = outputs(upper, features, patches, states)
         return Memo(self.outputs.at[states].set(evaluated), self.known.at[states].set(True))
