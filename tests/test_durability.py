@@ -137,6 +137,17 @@ def test_a_folder_from_another_release(tmp_path, change, message):
         hierrl.run("maze", runs=1, out=tmp_path)
 
 
+@pytest.mark.parametrize("content", [b"", b"setting;runs\r\nsparse;1\r\n", b"\xff\xfe\x00"])
+def test_a_damaged_table_is_named_and_remade(tmp_path, content):
+    hierrl.run("maze", runs=1, out=tmp_path, plot=False)
+    before = tables(tmp_path)
+    (tmp_path / "summary.csv").write_bytes(content)
+    with pytest.raises(hierrl.InputError, match=r"summary\.csv: missing, or not as"):
+        hierrl.load(tmp_path)
+    hierrl.run(tmp_path / "experiment.yaml", out=tmp_path, plot=False)
+    assert tables(tmp_path) == before and computed(tmp_path) == 0
+
+
 def test_files_that_are_not_ours_are_left_alone(tmp_path):
     (tmp_path / "summary.csv").write_text("mine")
     with pytest.raises(hierrl.InputError, match="no manifest"):

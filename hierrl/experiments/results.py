@@ -1,6 +1,7 @@
 """What an experiment found, whether it has just run or is read from its folder."""
 
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -10,7 +11,7 @@ import numpy as np
 
 from hierrl.errors import InputError
 from hierrl.experiments.columns import Columns, Row, read_csv
-from hierrl.experiments.folder import TABLES, read_manifest
+from hierrl.experiments.folder import CONFIG, TABLES, read_manifest
 from hierrl.experiments.plan import Cell
 
 if TYPE_CHECKING:
@@ -37,7 +38,7 @@ class Results:
     @cached_property
     def trials(self) -> "pd.DataFrame":
         if not self.records and self.folder is not None:
-            return read_csv(self.folder / "trials.csv")
+            return _read_table(self.folder, "trials")
         return _trials_frame(self.records)
 
     @cached_property
@@ -90,15 +91,25 @@ def _trials_frame(records: Mapping[Cell, np.ndarray]) -> "pd.DataFrame":
     return pd.concat(frames, ignore_index=True).astype(whole)
 
 
+def _rerun(folder: Path) -> str:
+    return f"hierrl run {folder / CONFIG} --out {folder}"
+
+
+def _read_table(folder: Path, table: str) -> "pd.DataFrame":
+    path = folder / f"{table}.csv"
+    with suppress(FileNotFoundError, ValueError):  # pandas raises ValueError for a broken file
+        frame = read_csv(path)
+        if len(frame) and frame.columns[0] == "setting" and len(frame.columns) > 1:
+            return frame
+    raise InputError(f"{path}: missing, or not as hierrl wrote it. To remake it: {_rerun(folder)}")
+
+
 def load_results(folder: Path) -> Results:
     manifest = read_manifest(folder)
-    if not (manifest.get("complete") and (folder / "summary.csv").is_file()):
-        raise InputError(
-            f"{folder}: this experiment has not finished. To resume it: "
-            f"hierrl run {folder / 'experiment.yaml'} --out {folder}"
-        )
-    files = {table: folder / f"{table}.csv" for table in TABLES if table != "trials"}
+    if not manifest.get("complete"):
+        raise InputError(f"{folder}: this experiment has not finished. To resume: {_rerun(folder)}")
+    others = [t for t in TABLES if t != "trials" and (folder / f"{t}.csv").is_file()]
     rows: dict[str, Any] = {
-        table: read_csv(file).to_dict("records") for table, file in files.items() if file.is_file()
+        t: _read_table(folder, t).to_dict("records") for t in {"summary", *others}
     }
     return Results(manifest, rows, folder, {})
