@@ -71,10 +71,9 @@ class Ledger:
 def events_to_limit(mdp: MDP, reward: Reward) -> tuple[str, ...]:
     """Return the `once` events that could repeat, for which the state must be extended."""
     labels = mdp.labels
-    goes_on = labels.times[~labels.ends].any(axis=0)
     return tuple(
         event
-        for event, midway in zip(labels.events, goes_on, strict=True)
+        for event, midway in zip(labels.events, labels.non_terminal, strict=True)
         if midway and event in reward and reward[event].once and event not in labels.single_use
     )
 
@@ -118,9 +117,8 @@ class Task:
     def intermediate_pay(self) -> np.ndarray:
         """float64[L, events]: the positive rewards of non-terminal events."""
         labels = self.mdp.labels
-        non_terminal = labels.times[~labels.ends].any(axis=0)
         # The last pellet is still a pellet, but a world's own final reward is no subgoal.
-        also_at_the_end = non_terminal & [event != "native" for event in labels.events]
+        also_at_the_end = labels.non_terminal & [event != "native" for event in labels.events]
         return np.maximum(self.pay, 0) * (~labels.ends[:, None] | also_at_the_end)
 
     @cached_property

@@ -14,7 +14,7 @@ from support import config, function, grid, gym, setting, task, train
 
 import hierrl
 from hierrl import Outcome
-from hierrl.algorithms.deep import actor_critic, dqn, network
+from hierrl.algorithms.deep import actor_critic, dqn, network, updates
 from hierrl.algorithms.deep.patches import patches_of
 from hierrl.algorithms.deep.simulator import choose, simulator, uniform
 
@@ -102,7 +102,7 @@ def test_gae_is_the_decayed_sum_of_errors_within_an_episode():
 
 
 def test_dqn_loss_and_targets():
-    target = dqn.targets(
+    target = updates.targets(
         jnp.array([1.0, 1.0]), jnp.array([False, True]), jnp.array([5.0, 5.0]), 0.9
     )
     np.testing.assert_allclose(target, [5.5, 1])

@@ -88,9 +88,9 @@ class Theorems:
         """Return why the task is not one of Table 3's, if it is not."""
         task, s = self.task, self.structure
         labels = task.mdp.labels
-        reward = task.label_reward[labels.times.any(axis=1)]
-        ends = labels.ends[labels.times.any(axis=1)]
-        wins = labels.times[labels.times.any(axis=1), labels.events.index("goal")] > 0
+        reward, ends, wins = (
+            x[labels.occurs] for x in (task.label_reward, labels.ends, labels.wins)
+        )
         premises = {
             "the world has chance in it": task.mdp.predictable,
             "the reward is shaped": task.shaping is None,

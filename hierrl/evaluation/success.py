@@ -76,10 +76,9 @@ def is_beyond_precision(task: Task, q: np.ndarray, chain: Chain, sweeps: float =
     """
     mdp, gamma = task.mdp, task.gamma
     # Finishing brings the goal reward, and also stops whatever every step pays.
-    every_step = task.pay[~mdp.labels.ends & mdp.labels.times.any(axis=1)].sum(axis=1)
+    every_step = task.pay[~mdp.labels.ends & mdp.labels.occurs].sum(axis=1)
     rate = every_step[np.abs(every_step).argmin()] if every_step.size else 0.0
-    wins = mdp.labels.times[:, mdp.labels.events.index("goal")] > 0
-    delay_cost = np.abs((1 - gamma) * task.label_reward[wins] - rate).max()
+    delay_cost = np.abs((1 - gamma) * task.label_reward[mdp.labels.wins] - rate).max()
     if delay_cost == 0 or gamma == 1:
         return False
     distance = goal_distance(mdp)

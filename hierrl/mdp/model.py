@@ -50,6 +50,21 @@ class Labels(NamedTuple):
         """For an MDP whose labels only index a table of rewards."""
         return cls((), np.empty((0, 0)), np.empty((0, 0), np.int64), np.empty(0, bool))
 
+    @property
+    def occurs(self) -> np.ndarray:
+        """bool[L]: the rows that some legal edge has."""
+        return np.count_nonzero(self.times, axis=1) > 0
+
+    @property
+    def wins(self) -> np.ndarray:
+        """bool[L]"""
+        return self.times[:, self.events.index("goal")] > 0
+
+    @property
+    def non_terminal(self) -> np.ndarray:
+        """bool[events]: those that can happen without ending the episode."""
+        return self.times[~self.ends].any(axis=0)
+
     def happened(self, row: int) -> list["Occurrence"]:
         return [
             (event, int(thing), float(count))

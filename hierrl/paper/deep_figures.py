@@ -1,5 +1,7 @@
 """Figures 8 and 9, and whether the paper's claims about them hold."""
 
+from operator import itemgetter
+
 import numpy as np
 
 from hierrl.experiments.columns import Row
@@ -9,6 +11,7 @@ from hierrl.paper.grid_figures import Drawn
 from hierrl.reports.plots import curve, label, new_figure
 from hierrl.reports.tables import Table, number
 
+_BAND = "steps_mean", "steps_low", "steps_high"
 _TITLES = {
     8: "Figure 8. Mean steps, sparse against intermediate rewards",
     9: "Figure 9. Mean steps on 4door, by goal reward",
@@ -23,6 +26,17 @@ def _verdict(low: float, high: float) -> str:
     return "held" if low > 0 else "reversed" if high < 0 else "not shown"
 
 
+def _point(at: np.ndarray) -> Row:
+    """Sum up the records of one checkpoint."""
+    band = mean_interval(at["episodes"]["steps"].mean(axis=1))
+    return {
+        "episodes": int(at["checkpoint"][0]),
+        "runs": len(at),
+        **dict(zip(_BAND, band, strict=True)),
+        "win_rate": float(at["episodes"]["won"].mean()),
+    }
+
+
 def draw(figure_number: int, results: Results) -> Drawn:
     # Settings are named "<world> <algorithm> <reward>"; the claim is that the second is shorter.
     panels: dict[tuple[str, str], dict[str, np.ndarray]] = {}
@@ -35,35 +49,16 @@ def draw(figure_number: int, results: Results) -> Drawn:
     rows: list[Row] = []
     body = []
     for panel, ((world, algorithm), pair) in zip(axes, panels.items(), strict=True):
-        steps = {
-            reward: records["episodes"]["steps"].mean(axis=2) for reward, records in pair.items()
-        }
-        first, second = (s.mean(axis=1) if figure_number == 8 else s[:, -1] for s in steps.values())
+        steps = (records["episodes"]["steps"].mean(axis=2) for records in pair.values())
+        first, second = (s.mean(axis=1) if figure_number == 8 else s[:, -1] for s in steps)
         saving, low, high = mean_interval(first - second)
         interval = f"{number(low, '.1f')} to {number(high, '.1f')}"
         means = (f"{value:.1f}" for value in (first.mean(), second.mean(), saving))
         body.append([f"{world} {algorithm}", *means, interval, _verdict(low, high)])
         for reward, records in pair.items():
-            line = [
-                {"world": world, "algorithm": algorithm, "setting": reward}
-                | {"episodes": int(at["checkpoint"][0]), "runs": len(at)}
-                | dict(
-                    zip(
-                        ("steps_mean", "steps_low", "steps_high"),
-                        mean_interval(by_run),
-                        strict=True,
-                    )
-                )
-                | {"win_rate": float(at["episodes"]["won"].mean()), "claim": _verdict(low, high)}
-                for at, by_run in zip(records.T, steps[reward].T, strict=True)
-            ]
-            curve(
-                panel,
-                line,
-                "episodes",
-                lambda r: (r["steps_mean"], r["steps_low"], r["steps_high"]),
-                label=reward,
-            )
+            names = {"world": world, "algorithm": algorithm, "setting": reward}
+            line = [names | _point(at) | {"claim": _verdict(low, high)} for at in records.T]
+            curve(panel, line, "episodes", itemgetter(*_BAND), label=reward)
             rows += line
         label(panel, "episodes", "mean steps")
         panel.set(title=f"{world}, {algorithm.upper()}", ylim=(0, None))

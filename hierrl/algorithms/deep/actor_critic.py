@@ -1,6 +1,5 @@
 """A2C and PPO. They share their actors and their advantages, and differ in the update."""
 
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax
@@ -8,10 +7,10 @@ import jax.numpy as jnp
 import optax
 from jax import Array, lax
 
-from hierrl.algorithms.deep.dqn import rmsprop, targets
 from hierrl.algorithms.deep.network import Memo, Parameters, batch_outputs, empty_memo, pooled
 from hierrl.algorithms.deep.sharing import rows
 from hierrl.algorithms.deep.simulator import Simulator, choose, uniform
+from hierrl.algorithms.deep.updates import descend, rmsprop, targets
 
 CRITIC = True
 _START, _ACTION, _OUTCOME, _SHUFFLE = range(4)
@@ -129,14 +128,6 @@ def _batch(h: Any, sim: Simulator, r: _Rollout, before: Array, after: Array) -> 
     return Batch(s, action, legal, _of_action(log_policy(before, legal), action), value, advantage)
 
 
-def _descend(h: Any, state: State, objective: Callable[[Parameters], Array]) -> State:
-    slope = jax.grad(objective)(state.parameters)
-    change, optimiser = _optimiser(h).update(slope, state.optimiser)
-    return state._replace(
-        parameters=optax.apply_updates(state.parameters, change), optimiser=optimiser
-    )
-
-
 def iterate(h: Any, sim: Simulator, state: State, key: Array) -> tuple[State, Array]:
     """Collect a rollout and learn from it. Return the steps taken too."""
     features = pooled(state.parameters.first, sim.patches)
@@ -152,16 +143,18 @@ def iterate(h: Any, sim: Simulator, state: State, key: Array) -> tuple[State, Ar
         return loss(h, before, lax.stop_gradient(_batch(h, sim, r, before, after)))
 
     if h.name == "a2c":
-        return _descend(h, state, a2c_loss), jnp.int32(edge.size)
+        return descend(_optimiser(h), state, a2c_loss), jnp.int32(edge.size)
 
     memo = memo.covering(state.parameters.upper, features, sim.patches, ends[edge.size :], 8)
     batch = _batch(h, sim, r, *jnp.split(rows(memo.outputs, ends), 2))
 
     def ppo_step(state: State, chosen: Array) -> tuple[State, None]:
         part = jax.tree.map(lambda column: rows(column, chosen), batch)
-        return _descend(
-            h, state, lambda p: loss(h, batch_outputs(p, sim.patches, part.s), part)
-        ), None
+
+        def ppo_loss(parameters: Parameters) -> Array:
+            return loss(h, batch_outputs(parameters, sim.patches, part.s), part)
+
+        return descend(_optimiser(h), state, ppo_loss), None
 
     epoch, sample = jnp.arange(h.epochs)[:, None], jnp.arange(edge.size)
     order = jnp.argsort(uniform(key, state.rollouts, epoch, sample, _SHUFFLE), axis=1)

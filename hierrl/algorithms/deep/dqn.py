@@ -1,5 +1,6 @@
 """DQN as the paper ran it: one environment, and one gradient step after each episode."""
 
+from functools import partial
 from typing import Any, NamedTuple
 
 import jax
@@ -10,6 +11,7 @@ from jax import Array, lax
 from hierrl.algorithms.deep.network import Memo, Parameters, batch_outputs, empty_memo, pooled
 from hierrl.algorithms.deep.sharing import rows
 from hierrl.algorithms.deep.simulator import Simulator, choose, uniform
+from hierrl.algorithms.deep.updates import descend, rmsprop, targets
 
 CRITIC = False
 _START, _EXPLORE, _ACTION, _OUTCOME, _REPLAY = range(5)
@@ -26,19 +28,10 @@ class State(NamedTuple):
     updates: Array
 
 
-def rmsprop(learning_rate: Any) -> Any:
-    return optax.rmsprop(learning_rate, decay=0.99, eps=1e-8, eps_in_sqrt=False)
-
-
 def begin(h: Any, sim: Simulator, parameters: Parameters, key: Array) -> State:
     zero, optimiser = jnp.int32(0), rmsprop(h.learning_rate).init(parameters)
     memo, replay = empty_memo(sim.patches, parameters), jnp.zeros(h.buffer, jnp.int32)
     return State(parameters, optimiser, zero, parameters, memo, replay, zero, zero)
-
-
-def targets(reward: Array, ends: Array, next_value: Array, gamma: Any) -> Array:
-    """Only the end of the task stops the bootstrap. A time limit does not."""
-    return reward + gamma * jnp.where(ends, 0, next_value)
 
 
 def loss(q: Array, action: Array, target: Array) -> Array:
@@ -102,16 +95,13 @@ def _learn(h: Any, sim: Simulator, state: State, key: Array) -> State:
     best = jnp.where(rows(sim.legal, after), rows(memo.outputs, after), -jnp.inf).max(axis=1)
     target = targets(rows(sim.reward, edge), rows(sim.ends, edge), best, sim.gamma)
 
-    slope = jax.grad(lambda p: loss(batch_outputs(p, sim.patches, s), action, target))(
-        state.parameters
-    )
-    change, optimiser = rmsprop(h.learning_rate).update(slope, state.optimiser)
-    parameters = optax.apply_updates(state.parameters, change)
+    def objective(parameters: Parameters) -> Array:
+        return loss(batch_outputs(parameters, sim.patches, s), action, target)
+
+    state = descend(rmsprop(h.learning_rate), state, objective)
     copies = (state.updates + 1) % h.target_interval == 0
     return state._replace(
-        parameters=parameters,
-        optimiser=optimiser,
-        target=jax.tree.map(lambda new, old: jnp.where(copies, new, old), parameters, state.target),
+        target=jax.tree.map(partial(jnp.where, copies), state.parameters, state.target),
         target_memo=memo._replace(known=memo.known & ~copies),
         updates=state.updates + 1,
     )
@@ -122,6 +112,6 @@ def iterate(h: Any, sim: Simulator, state: State, key: Array) -> tuple[State, Ar
     walk = _play(h, sim, state, key)
     state = state._replace(replay=walk.replay, stored=walk.stored)
     ready = state.stored >= min(h.batch, h.buffer)
-    # A loop of no or one turn updates the buffer in place, where lax.cond would copy it.
+    # One turn of this loop, or none until the buffer holds a batch.
     state = lax.fori_loop(0, ready.astype(jnp.int32), lambda _, s: _learn(h, sim, s, key), state)
     return state._replace(episodes=state.episodes + 1), walk.steps
