@@ -19,7 +19,7 @@ def located(place: object) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        raise InputError(f"{place}: {error}") from None
+        raise InputError(f"{place}: {error}" if place else error) from error.__cause__
 
 
 def suggest(word: object, choices: Iterable[str]) -> str:

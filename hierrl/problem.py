@@ -3,8 +3,10 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from hierrl.mdp.transforms import with_single_use
-from hierrl.rewards import Reward, Shaping, Task, events_to_limit
+from hierrl.rewards.automaton import Automaton
+from hierrl.rewards.block import Reward
+from hierrl.rewards.product import product, tracked_objects
+from hierrl.rewards.task import Shaping, Task
 from hierrl.worlds.base import World
 
 
@@ -20,11 +22,13 @@ class Problem:
     @cached_property
     def world(self) -> World:
         """The base world, with its states extended to remember which objects have paid."""
-        base, events = self.base, events_to_limit(self.base.mdp, self.reward)
+        base, events = self.base, tracked_objects(self.base.mdp, Automaton(self.reward))
         if not events:
             return base
         if events not in base.extensions:
-            base.extensions[events] = base.over(*with_single_use(base.mdp, events, self.max_states))
+            base.extensions[events] = base.over(
+                *product(base.mdp, Automaton(self.reward), self.max_states)
+            )
         return base.extensions[events]
 
     @property

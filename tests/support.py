@@ -9,10 +9,12 @@ from hypothesis import assume
 from hypothesis import strategies as st
 
 import hierrl
+from hierrl.algorithms.value_iteration import solve
 from hierrl.api import resolver_for
 from hierrl.streams import Purpose, streams
 
 ROOT = Path(__file__).parent.parent
+DOORKEY = {"name": "gymnasium", "id": "MiniGrid-DoorKey-5x5-v0"}
 SUBGOALS = {"goal": 10, "ball": 1, "key": 2, "door": 2}
 
 
@@ -39,12 +41,24 @@ def config(environment, reward=None, **keys):
     return {"environment": environment, **({} if reward is None else {"reward": reward}), **keys}
 
 
-def setting(*arguments, **keys):
-    return resolver_for(config(*arguments, **keys)).setting("default")
+def setting(*arguments, source=None, **keys):
+    return (
+        resolver_for(source or config(*arguments, **keys)).setting("default").problem
+        if source
+        else resolver_for(config(*arguments, **keys)).setting("default")
+    )
 
 
 def task(*arguments, **keys):
     return setting(*arguments, **keys).problem.task()
+
+
+def world_of(*arguments, **keys):
+    return setting(*arguments, **keys).problem.world
+
+
+def optimal_value(a_task):
+    return solve(a_task).start_value
 
 
 def audit(*arguments, **keys):

@@ -175,7 +175,7 @@ def test_show_draws_a_farming_loop(cli, tmp_path):
         ({"name": "pacman", "state": "cs188"}, "q-learning"),
         (gym("Taxi-v4"), "value-iteration"),
         (gym("CliffWalking-v1"), "q-learning"),
-        (gym("user_worlds:Chain-v0"), "rmax"),
+        (gym("user_worlds:Hall-v0"), "rmax"),
         (function(lambda s, a: Outcome(s + 1, won=s == 3)), "value-iteration"),
         (grid(">" + "." * 300 + "G"), "value-iteration"),
     ],

@@ -175,7 +175,7 @@ def test_world_contract(world):
     np.testing.assert_allclose(mdp.per_pair(np.ones(mdp.tables.label.size)), 1)
     ends = mdp.tables.successor >= mdp.n_states
     np.testing.assert_array_equal(mdp.labels.ends[mdp.tables.label], ends)
-    wins = mdp.labels.times[mdp.tables.label, mdp.labels.events.index("goal")] == 1
+    wins = mdp.labels.wins[mdp.tables.label]
     np.testing.assert_array_equal(wins, mdp.tables.successor == mdp.won)
     assert mdp.legal.any(axis=1).all() and built.describe(0)
     assert mdp.digest == setting(world).problem.world.mdp.digest

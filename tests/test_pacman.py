@@ -39,7 +39,7 @@ def test_recorded_transitions():
         legal = {name for a, name in enumerate(ACTIONS) if outcomes(game.rules, before, a, out)}
         assert legal == set(rows[0]["legal_actions"].lower().split(";"))
         n = outcomes(game.rules, before, ACTIONS.index(rows[0]["action"].lower()), out)
-        ate = game.labels.times[out.label[:n], game.labels.events.index("food")]
+        ate = game.labels.count("food")[out.label[:n]]
         found = dict(zip(zip(out.code[:n], ate, strict=True), out.probability[:n], strict=True))
         assert found == pytest.approx(expected)
 

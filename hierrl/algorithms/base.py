@@ -10,7 +10,7 @@ import numpy as np
 from hierrl.config.schema import Block
 from hierrl.evaluation.policy import Policy
 from hierrl.mdp.model import MDP
-from hierrl.rewards import Task
+from hierrl.rewards.task import Task
 from hierrl.worlds.base import World
 
 

@@ -22,7 +22,7 @@ from hierrl.jit import helper, i64, prefetch, tight_kernel, u32, u64
 from hierrl.mdp.model import CLOCK, MDP, Tables, edges, sample_edge, sample_start
 from hierrl.mdp.numbering import enlarged, number, numbering, room
 from hierrl.progress import stop_if_asked
-from hierrl.rewards import Task
+from hierrl.rewards.task import Task
 from hierrl.streams import below, draw
 
 _SLICE = 2**23  # steps per kernel call

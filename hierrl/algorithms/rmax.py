@@ -21,9 +21,10 @@ from hierrl.errors import InputError
 from hierrl.evaluation.policy import best_actions, contains, pick
 from hierrl.jit import helper, i64, kernel, tight_kernel, u32
 from hierrl.mdp.bellman import TIE_TOLERANCE, ValueIteration
-from hierrl.mdp.model import MDP, Labels, Tables, sample_edge, sample_start
+from hierrl.mdp.labels import Labels
+from hierrl.mdp.model import MDP, Tables, sample_edge, sample_start
 from hierrl.progress import stop_if_asked
-from hierrl.rewards import Task
+from hierrl.rewards.task import Task
 from hierrl.streams import draw
 from hierrl.worlds.base import World
 

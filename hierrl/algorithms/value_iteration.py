@@ -9,7 +9,7 @@ from hierrl.algorithms.base import Algorithm, Snapshot
 from hierrl.evaluation.policy import Policy
 from hierrl.mdp.bellman import TIE_TOLERANCE, ValueIteration
 from hierrl.mdp.model import MDP
-from hierrl.rewards import Task
+from hierrl.rewards.task import Task
 
 
 def planner_for(task: Task) -> ValueIteration:

@@ -12,7 +12,7 @@ from hierrl.analysis.theorems import HOLDS, NOT_APPLICABLE, Finding, Theorems
 from hierrl.analysis.verdicts import verdicts
 from hierrl.errors import InputError
 from hierrl.problem import Problem
-from hierrl.rewards import Task
+from hierrl.rewards.task import Task
 
 # What stays null when a float cannot resolve the values.
 _ANSWERS = (

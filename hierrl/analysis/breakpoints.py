@@ -15,7 +15,7 @@ from hierrl.jit import i64, kernel
 from hierrl.mdp.bellman import backup
 from hierrl.mdp.graph import goal_distance
 from hierrl.mdp.model import Tables
-from hierrl.rewards import Task
+from hierrl.rewards.task import Task
 
 _LARGEST = 1e290
 _SMALLEST_RATIO = 1e-6
@@ -58,7 +58,7 @@ def _best_line(task: Task, event: str, amount: float) -> Line:
     label = mdp.tables.label[path]
     return Line(
         weight * task.paying({event: 0}).label_reward[label],
-        weight * mdp.labels.times[label, mdp.labels.events.index(event)],
+        weight * mdp.labels.count(event)[label],
         path.size if mdp.tables.successor[path[-1]] == mdp.won else None,
         path[loop_start:],
     )

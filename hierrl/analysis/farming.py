@@ -10,7 +10,7 @@ from hierrl.analysis.optimum import Optimum
 from hierrl.analysis.structure import Structure
 from hierrl.mdp.graph import action_names, shortest_path
 from hierrl.mdp.model import MDP
-from hierrl.rewards import Task
+from hierrl.rewards.task import Task
 
 _PRECISION = 1e-4  # relative, of a threshold in a world with chance
 

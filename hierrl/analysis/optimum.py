@@ -9,7 +9,7 @@ from hierrl.evaluation.success import NEVER, is_beyond_precision, longest_win
 from hierrl.mdp.bellman import ValueIteration
 from hierrl.mdp.graph import UNREACHABLE, endless, goal_distance
 from hierrl.mdp.model import MDP
-from hierrl.rewards import Task
+from hierrl.rewards.task import Task
 
 # With chance, almost any reward shifts the policy somewhere. Less than this is not a detour.
 CHANCE_MARGIN = 0.01

@@ -11,7 +11,8 @@ from hierrl.analysis.optimum import Optimum
 from hierrl.config.yaml_reader import dump_yaml
 from hierrl.errors import InputError
 from hierrl.problem import Problem
-from hierrl.rewards import Payment, Shaping
+from hierrl.rewards.block import Payment
+from hierrl.rewards.task import Shaping
 
 Regimes = list[tuple[float, int | None]] | None
 

@@ -10,7 +10,7 @@ import numpy as np
 from hierrl.jit import i64, kernel
 from hierrl.mdp.graph import UNREACHABLE, goal_distance, on_cycle, steps_until
 from hierrl.mdp.model import Tables, edges
-from hierrl.rewards import Task
+from hierrl.rewards.task import Task
 
 
 @kernel

@@ -10,7 +10,7 @@ from hierrl.evaluation.policy import best_actions
 from hierrl.evaluation.success import NEVER, longest_win
 from hierrl.jit import tight_kernel
 from hierrl.mdp.bellman import BLOCK, MAX_SWEEPS, TIE_TOLERANCE, ValueIteration
-from hierrl.rewards import Task
+from hierrl.rewards.task import Task
 
 
 class Sweeps(NamedTuple):

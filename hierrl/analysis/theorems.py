@@ -19,7 +19,7 @@ from hierrl.jit import tight_kernel
 from hierrl.mdp.bellman import MAX_SWEEPS, TIE_TOLERANCE
 from hierrl.mdp.graph import UNREACHABLE, action_names, shortest_path
 from hierrl.mdp.model import Tables
-from hierrl.rewards import Task
+from hierrl.rewards.task import Task
 
 HOLDS, FAILS, NOT_APPLICABLE = "holds", "fails", "does not apply"
 

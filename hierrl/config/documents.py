@@ -1,5 +1,6 @@
 """Configs as plain mappings: where they come from, and how one is laid over another."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from os import PathLike
@@ -12,7 +13,7 @@ from hierrl.config.yaml_reader import parse_yaml
 from hierrl.errors import InputError, located, suggest
 from hierrl.files import read_text
 
-Source = str | PathLike[str] | Mapping[str, Any]
+Source = Any  # a path, a bundled name, a mapping, an environment or its id
 
 NAMED_BLOCKS = ("environment", "algorithm")
 
@@ -44,6 +45,14 @@ def find_config(source: str | PathLike[str]) -> Path:
 def read_document(source: Source) -> Document:
     if isinstance(source, Mapping):
         return Document(source, "experiment", "config", Path())
+    if not isinstance(source, str | PathLike):
+        name = type(getattr(source, "unwrapped", source)).__name__
+        return Document({"environment": source}, name, "config", Path())
+    if _is_environment_id(text := str(source)) and not Path(text).is_file():
+        name = re.sub(r"[^\w.-]", "-", text.rpartition(":")[2])
+        return Document({"environment": text}, name, "", Path())
+    if Path(source).suffix == ".py":
+        raise InputError(f"{source}: name what makes the environment, as {source}:make_env.")
     path = find_config(source)
     text = read_text(path)
     origin = path.name if path.parent == next(iter(bundled_configs().values())).parent else path
@@ -60,8 +69,16 @@ def _merged(base: Any, override: Any) -> Any:
     return {**base, **{key: _merged(base.get(key), value) for key, value in override.items()}}
 
 
-def _as_block(value: Any) -> Any:
-    return {"name": value} if isinstance(value, str) else value
+def _is_environment_id(text: str) -> bool:
+    """Such as FrozenLake-v1, my_module:Mine-v0 or my_file.py:make_env."""
+    return re.fullmatch(r"[\w/.-]+-v\d+|.{2,}:[\w./-]+", text) is not None
+
+
+def as_block(value: Any) -> Any:
+    """Return the block that a bare name, id or environment stands for."""
+    if isinstance(value, str):
+        return {"name": "gymnasium", "id": value} if _is_environment_id(value) else {"name": value}
+    return {"name": "gymnasium", "env": value} if hasattr(value, "unwrapped") else value
 
 
 def merge(base: Mapping[str, Any], override: Mapping[str, Any]) -> dict[str, Any]:
@@ -70,7 +87,7 @@ def merge(base: Mapping[str, Any], override: Mapping[str, Any]) -> dict[str, Any
     for key, value in override.items():
         old = base.get(key)
         if key in NAMED_BLOCKS:
-            old, value = _as_block(old), _as_block(value)
+            old, value = as_block(old), as_block(value)
             named = all(isinstance(block, Mapping) and "name" in block for block in (old, value))
             if named and spelling(old["name"]) != spelling(value["name"]):
                 old = None

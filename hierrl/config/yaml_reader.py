@@ -21,7 +21,31 @@ _INTEGER = re.compile(rf"[-+]?{_DIGITS}")
 _FLOAT = re.compile(rf"[-+]?({_DIGITS}\.?({_DIGITS})?|\.{_DIGITS})([eE][-+]?[0-9]+)?")
 _SPECIAL_FLOAT = re.compile(r"[-+]?\.(inf|nan)")
 _WORDS = {"true": True, "false": False, "null": None, "~": None, "": None}
+_TRUTHS = {"yes": True, "on": True, "no": False, "off": False}
 _DECIMAL_COMMA = "Write decimals with a point (0.9), and thousands without a comma (1000)."
+
+
+class Unquoted(str):
+    """Text that is a key, or a word such as `no`. Where no text is expected, it means more."""
+
+    __slots__ = ()
+
+
+def as_key(key: Any) -> Any:
+    """Return the number, truth value or list that an unquoted key spells."""
+    text = parse_yaml(key) if isinstance(key, str) and key.startswith("[") else key
+    return scalar(str(text)) if isinstance(text, Unquoted) else text
+
+
+def as_meant(value: Any) -> Any:
+    """Read a value for the user's own code, to which `no` is false and the key `1` a number."""
+    if isinstance(value, Unquoted):
+        return _TRUTHS.get(value.lower(), str(value))
+    if type(value) is dict:
+        return {
+            scalar(str(k)) if isinstance(k, Unquoted) else k: as_meant(v) for k, v in value.items()
+        }
+    return list(map(as_meant, value)) if type(value) is list else value
 
 
 def scalar(text: str) -> Any:
@@ -35,7 +59,7 @@ def scalar(text: str) -> Any:
         return float(number)
     if _SPECIAL_FLOAT.fullmatch(text.lower()):
         return float(text.replace(".", ""))
-    return _WORDS.get(text.lower(), text)
+    return Unquoted(text) if text.lower() in _TRUTHS else _WORDS.get(text.lower(), text)
 
 
 def _line(event: Any) -> int:
@@ -121,7 +145,8 @@ class _Builder:
                     f"{lines[key.value]}. Keep one of them.",
                 )
             lines[key.value] = _line(key)
-            items[key.value], previous = self.value(event, depth), event
+            name = key.value if key.style else Unquoted(key.value)
+            items[name], previous = self.value(event, depth), event
         merged = items.pop("<<", [])
         for parent in merged if isinstance(merged, list) else [merged]:
             if not isinstance(parent, dict):
@@ -154,7 +179,7 @@ def parse_yaml(text: str) -> Any:
     text = "\n".join(line.rstrip(" \t") for line in text.split("\n"))
     documents = []
     try:
-        events = yaml.parse(text, yaml.CSafeLoader)
+        events = yaml.parse(str(text), getattr(yaml, "CSafeLoader", yaml.SafeLoader))
         builder = _Builder(events)
         for event in events:
             if isinstance(event, yaml.NodeEvent) and (value := builder.value(event)) is not None:
@@ -166,17 +191,19 @@ def parse_yaml(text: str) -> Any:
     return documents[0] if documents else None
 
 
-class _Dumper(yaml.CSafeDumper):
+class _Dumper(getattr(yaml, "CSafeDumper", yaml.SafeDumper)):  # type: ignore[misc]
     def ignore_aliases(self, data: Any) -> bool:
         is_map = isinstance(data, str) and "\n" in data
         return not is_map  # a map that several settings share is written once
 
 
 def _represent_text(dumper: Any, text: str) -> Any:
-    style = "|" if "\n" in text else None if scalar(text) == text else "'"
-    return dumper.represent_scalar("tag:yaml.org,2002:str", text, style=style)
+    plain = scalar(text) == text and text.lower() not in _TRUTHS
+    style = "|" if "\n" in text else None if plain else "'"
+    return dumper.represent_scalar("tag:yaml.org,2002:str", str(text), style=style)
 
 
+_Dumper.add_multi_representer(str, _represent_text)
 _Dumper.add_representer(str, _represent_text)
 
 

@@ -9,8 +9,9 @@ import numpy as np
 
 from hierrl.config.schema import validate
 from hierrl.files import read_text
-from hierrl.mdp.model import Labels, Occurrence
-from hierrl.rewards import Ledger
+from hierrl.mdp.labels import Labels, Occurrence
+from hierrl.rewards.automaton import Automaton, Memory
+from hierrl.rewards.block import check_events, read_reward
 from hierrl.worlds import world_block
 
 
@@ -26,14 +27,15 @@ class Episode:
     def __init__(self, rules: Any, max_steps: int, reward: Mapping[str, Any]) -> None:
         self._rules, self._max_steps = rules, max_steps
         self.labels: Labels = rules.labels
-        self._ledger = Ledger(reward, self.labels.events)
+        check_events(reward, self.labels.events)
+        self._automaton = Automaton(read_reward(reward))
         self.reset()
 
     def reset(self) -> None:
         self.code: int = self._rules.start
         self.steps, self.over = 0, False
         self.happened: list[Occurrence] = []
-        self._ledger.reset()
+        self.memory = Memory()
 
     def subgoals(self) -> int:
         return int(self._rules.subgoals(np.int64(self.code)))
@@ -49,7 +51,8 @@ class Episode:
         """Take on a step's outcome. Return its reward, terminated, truncated and info."""
         self.steps, self.over = self.steps + 1, code < 0
         self.code = self.code if self.over else code
-        self.happened = self.labels.happened(label)
+        self.happened = list(self.labels.rows[label])
+        self.memory, counted = self._automaton.step(self.memory, self.happened)
         info = {"events": tuple(event for event, _, _ in self.happened)}
-        truncated = self.steps >= self._max_steps and not self.over
-        return self._ledger.pay(self.happened), self.over, truncated, info
+        truncated = not self.over and self.steps >= self._max_steps
+        return self._automaton.pay(counted), self.over, truncated, info

@@ -1,6 +1,7 @@
 """The grid worlds as MiniGrid environments. They step by the compiler's rules, not MiniGrid's."""
 
 from collections.abc import Mapping
+from enum import IntEnum
 from typing import Any
 
 import numpy as np
@@ -13,12 +14,16 @@ from minigrid.minigrid_env import MiniGridEnv
 from minigrid.utils.rendering import fill_coords, point_in_triangle, rotate_fn
 
 from hierrl.envs.base import Episode, read_spec
-from hierrl.worlds.grid.rules import step
+from hierrl.worlds.grid.rules import TURN_ACTIONS, step
 from hierrl.worlds.grid.world import scenery
-from hierrl.worlds.tiles import Tile
+from hierrl.worlds.tiles import DIRECTIONS, Tile
 
 PAPER_REWARD = {"goal": 10, "ball": 1, "key": 2, "door": 2}
 _WORLD_KEYS = ("map", "map_file", "moves", "slip", "max_steps")
+
+Compass = IntEnum("Compass", DIRECTIONS, start=0)  # type: ignore[misc]
+Turning = IntEnum("Turning", TURN_ACTIONS[:3], start=0)  # type: ignore[misc]
+TurningWithKeys = IntEnum("TurningWithKeys", TURN_ACTIONS, start=0)  # type: ignore[misc]
 
 
 class Gate(Floor):
@@ -57,6 +62,10 @@ class GridEnv(MiniGridEnv):
         # MiniGrid needs three cells a side. The added ones are walls, as the map's edge is.
         size = {"width": max(self._world.width, 3), "height": max(self._world.height, 3)}
         super().__init__(MissionSpace(_mission), max_steps=max_steps, **size, **options)
+        known = (Compass, Turning, TurningWithKeys)
+        self.actions = next(
+            kind for kind in known if tuple(kind.__members__) == self._world.actions
+        )
         self.action_space = spaces.Discrete(len(self._world.actions))
 
     def _gen_grid(self, width: int, height: int) -> None:

@@ -27,7 +27,6 @@ class PacmanEnv(gymnasium.Env):
     ) -> None:
         self.world_spec = read_spec({"name": "pacman", **keys})
         self._game = self.world_spec.game()
-        self._out = Outcomes.empty(self._game.most_outcomes)
         reward = PAPER_REWARD if reward is None else reward
         self.episode = Episode(self._game, self.world_spec.max_steps, reward)
         self.render_mode = render_mode
@@ -49,7 +48,8 @@ class PacmanEnv(gymnasium.Env):
         return self._board(), {"action_mask": self.action_masks()}
 
     def step(self, action: Any) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
-        action, out = self.episode.check(action, self.action_space), self._out
+        action = self.episode.check(action, self.action_space)
+        out = Outcomes.empty(self._game.most_outcomes)
         n = outcomes(
             self._game.rules,
             self.episode.code,

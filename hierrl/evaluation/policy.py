@@ -6,7 +6,8 @@ import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
 from hierrl.jit import helper, i64, kernel, u64
-from hierrl.mdp.model import ILLEGAL, Tables, edges
+from hierrl.mdp.labels import ILLEGAL
+from hierrl.mdp.model import Tables, edges
 from hierrl.mdp.numbering import Numbering, find
 from hierrl.streams import below, draw, fraction
 

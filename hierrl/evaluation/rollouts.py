@@ -6,7 +6,7 @@ from hierrl.evaluation.policy import Policy, act, next_tag
 from hierrl.jit import helper, i64, kernel, tight_kernel
 from hierrl.mdp.model import Tables, sample_edge, sample_start
 from hierrl.progress import stop_if_asked
-from hierrl.rewards import Task
+from hierrl.rewards.task import Task
 
 EPISODE = np.dtype([("won", "?"), ("steps", "<i4"), ("intermediate", "<f8"), ("return", "<f8")])
 _SLICE = 2**23  # steps per kernel call

@@ -8,7 +8,7 @@ from hierrl.jit import kernel
 from hierrl.mdp.bellman import SMALLEST_VALUE, TIE_TOLERANCE
 from hierrl.mdp.graph import UNREACHABLE, goal_distance, group_by, per_mdp
 from hierrl.mdp.model import MDP, Tables
-from hierrl.rewards import Task
+from hierrl.rewards.task import Task
 
 NEVER = -1
 

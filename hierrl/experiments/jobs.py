@@ -13,7 +13,7 @@ from hierrl.evaluation.rollouts import play
 from hierrl.evaluation.success import is_beyond_precision, successful
 from hierrl.experiments.settings import Evaluation, Setting
 from hierrl.mdp.model import MDP
-from hierrl.rewards import Shaping, Task
+from hierrl.rewards.task import Shaping, Task
 from hierrl.streams import Purpose, streams
 
 

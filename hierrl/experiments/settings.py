@@ -1,7 +1,6 @@
 """From a config to its settings: each merged, validated, and joined to its compiled world."""
 
 import json
-import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -12,12 +11,14 @@ from pydantic import BeforeValidator, Field
 
 from hierrl.algorithms import ALGORITHMS, algorithm_block
 from hierrl.algorithms.base import Algorithm
-from hierrl.config.documents import Document, merge
+from hierrl.config.documents import Document, as_block, merge
 from hierrl.config.schema import Block, Number, Share, Steps, Whole, match_name, validate
 from hierrl.errors import InputError, located, shorten, suggest
 from hierrl.files import read_text
 from hierrl.problem import Problem
-from hierrl.rewards import Payment, Shaping, check_events
+from hierrl.rewards.block import Payment, check_events
+from hierrl.rewards.task import Shaping
+from hierrl.usercode.loading import importing_from
 from hierrl.worlds import WORLDS, world_block
 from hierrl.worlds.base import World, WorldSpec
 
@@ -94,10 +95,7 @@ def _identity(value: object) -> object:
 
 
 def _named_block(value: Any, key: str, names: Mapping[str, Any]) -> dict[str, Any]:
-    if isinstance(value, str):
-        value = {"name": value}
-    elif key == "environment" and hasattr(value, "unwrapped"):
-        value = {"name": "gymnasium", "env": value}
+    value = as_block(value)
     if not isinstance(value, Mapping) or "name" not in value:
         raise InputError(f"{key}: give a name, or a block with `name`. {suggest('', names)}")
     return {**value, "name": match_name(value["name"], names, f"{key}.name")}
@@ -176,29 +174,17 @@ class Resolver:
         block = _named_block(value, "environment", WORLDS)
         key = json.dumps(block, default=_identity, skipkeys=True)
         if key not in self._worlds:
-            with _importing_from(self.document.folder):
+            with importing_from(self.document.folder):
                 spec = validate(world_block(block["name"]), block, "environment")
                 spec = spec.inlined(self._read)
                 world = spec.build()
-            if not (world.mdp.tables.successor == world.mdp.won).any():
+            if not (spec.names_code() or world.mdp.labels.wins.any()):
                 raise InputError(
                     "environment: the goal is unreachable: no list of actions wins. Check for "
                     "walls, gates and keys behind their own doors."
                 )
             self._worlds[key] = spec, world
         return self._worlds[key]
-
-
-@contextmanager
-def _importing_from(folder: Path) -> Iterator[None]:
-    """Let a config name a module of the user's that lies beside it, or in the current folder."""
-    places = [str(folder.resolve()), str(Path.cwd())]
-    sys.path.extend(places)
-    try:
-        yield
-    finally:
-        for place in places:
-            sys.path.pop(len(sys.path) - 1 - sys.path[::-1].index(place))
 
 
 class _Files(Block):

@@ -5,13 +5,15 @@ into `out` (none if it is illegal), and a one-line kernel that passes that funct
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from hierrl.errors import InputError
 from hierrl.jit import template, tight_kernel
-from hierrl.mdp.model import ILLEGAL, Labels, Tables
+from hierrl.mdp.labels import ILLEGAL, Labels
+from hierrl.mdp.model import Tables
 from hierrl.mdp.numbering import Numbering, enlarged, number, numbering, room
 from hierrl.progress import tracked
 
@@ -163,5 +165,5 @@ def compile_rules(
         np.arange(starts.size, dtype=np.uint32),
         start_cumulative,
     )
-    seen = labels._replace(times=labels.times * search.label_seen[:, None])
-    return tables, seen, search.states.keys[:s]
+    rows = [row if seen else () for row, seen in zip(labels.rows, search.label_seen, strict=True)]
+    return tables, replace(labels, rows=rows), search.states.keys[:s]

@@ -6,7 +6,6 @@ or more edges. An illegal pair has one edge, into `lost`, with the label ILLEGAL
 """
 
 import hashlib
-from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -14,10 +13,11 @@ from typing import NamedTuple
 import numpy as np
 
 from hierrl.jit import helper, i64, u32
+from hierrl.mdp.labels import ILLEGAL, Labels
 from hierrl.streams import draw, fraction
 
-ILLEGAL = 0
 MAX_ACTIONS = 64  # a set of actions is a 64-bit mask
+MAX_ONCE_OBJECTS = 31  # their flags share a 63-bit code with a 32-bit state
 
 
 class Tables(NamedTuple):
@@ -34,48 +34,6 @@ class Tables(NamedTuple):
     label: np.ndarray  # uint32[E]: a row of `Labels`
     start: np.ndarray  # uint32[starts]
     start_cumulative: np.ndarray  # float64[starts]
-
-
-class Labels(NamedTuple):
-    """What happens on an edge. Edges on which the same things happen share a row."""
-
-    events: tuple[str, ...]
-    times: np.ndarray  # float64[L, events]: 1 or 0, but `native` holds the world's own reward
-    thing: np.ndarray  # int64[L, events]: which object the event concerns
-    ends: np.ndarray  # bool[L]: the episode ends on these edges
-    single_use: tuple[str, ...] = ()  # events that no object can cause twice in an episode
-
-    @classmethod
-    def none(cls) -> "Labels":
-        """For an MDP whose labels only index a table of rewards."""
-        return cls((), np.empty((0, 0)), np.empty((0, 0), np.int64), np.empty(0, bool))
-
-    @property
-    def occurs(self) -> np.ndarray:
-        """bool[L]: the rows that some legal edge has."""
-        return np.count_nonzero(self.times, axis=1) > 0
-
-    @property
-    def wins(self) -> np.ndarray:
-        """bool[L]"""
-        return self.times[:, self.events.index("goal")] > 0
-
-    @property
-    def non_terminal(self) -> np.ndarray:
-        """bool[events]: those that can happen without ending the episode."""
-        return self.times[~self.ends].any(axis=0)
-
-    def happened(self, row: int) -> list["Occurrence"]:
-        return [
-            (event, int(thing), float(count))
-            for event, thing, count in zip(
-                self.events, self.thing[row], self.times[row], strict=True
-            )
-            if count
-        ]
-
-
-Occurrence = tuple[str, Hashable, float]  # (event, object, count)
 
 
 class History(NamedTuple):
@@ -100,6 +58,7 @@ class MDP:
     max_steps: int
     subgoals: np.ndarray | None = None  # [S]: how many are achieved, if the world has any
     history: History | None = None
+    timeless: np.ndarray | None = None  # [S]: equal for states that differ only in a clock
     slip: float = 0.0
     steady: "MDP | None" = None  # with slip: the same states when no action slips
 
@@ -161,8 +120,9 @@ class MDP:
         """Changes whenever the dynamics or the events do."""
         if self.steady is not None:
             return f"{self.steady.digest}~{self.slip}"
-        digest = hashlib.sha256(repr((self.labels.events, self.max_steps)).encode())
-        for array in (*self.tables[2:], self.labels.times, self.labels.thing):
+        rows = [[(event, str(thing), n) for event, thing, n in row] for row in self.labels.rows]
+        digest = hashlib.sha256(repr((self.labels.events, rows, self.max_steps)).encode())
+        for array in self.tables[2:]:
             digest.update(array.data)
         return digest.hexdigest()[:16]
 

@@ -2,12 +2,12 @@
 
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
-from functools import cached_property
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cache, cached_property
 from hashlib import sha256
 from textwrap import dedent
-from typing import Annotated, Any, Self
+from typing import TYPE_CHECKING, Annotated, Any, Self
 
 import numpy as np
 from pydantic import Field
@@ -16,35 +16,52 @@ from hierrl.config.schema import Block, Steps, Whole
 from hierrl.errors import InputError, located
 from hierrl.mdp.model import MDP
 
+if TYPE_CHECKING:
+    from hierrl.worlds.imported.wins import WinRule
+
 MaxStates = Annotated[Whole, Field(ge=1, le=50_000_000)]
 
 
 @dataclass(frozen=True, eq=False)
 class World:
-    """An MDP, and the means to look at its states. The last two take an array of states."""
+    """An MDP, and the means to look at its states. `positions` and `boards` take an array."""
 
     mdp: MDP
     describe: Callable[[int], str]
+    name: Callable[[int], Any] = int  # a state as a user would name it in Python
     positions: Callable[[np.ndarray], np.ndarray] | None = None  # int[n, 2]: the agent's (x, y)
     boards: Callable[[np.ndarray], np.ndarray] | None = None  # uint8[n, W, H, 3]: see `tiles`
     default_reward: Mapping[str, float] = field(default_factory=lambda: {"goal": 10.0})
     notes: tuple[str, ...] = ()  # what a reader of any result on this world should know
-    names: Sequence[Any] | np.ndarray = ()  # what its Gymnasium environment calls each state
-    extensions: dict[tuple[str, ...], "World"] = field(
-        default_factory=dict, init=False
-    )  # by `once`
+    win_rule: "WinRule | None" = None  # where hierrl had to work out what a win is
+    locate: Callable[[Any], int] | None = None  # the state that a live environment is in
+    extensions: dict[Any, "World"] = field(default_factory=dict, init=False)  # by `once`
 
     def over(self, mdp: MDP, origin: np.ndarray) -> "World":
         """Return this world with an MDP whose state s looks like our state origin[s]."""
         positions, boards = self.positions, self.boards
-        return World(
-            mdp,
-            lambda s: self.describe(origin[s]),
-            positions and (lambda states: positions(origin[states])),
-            boards and (lambda states: boards(origin[states])),
-            self.default_reward,
-            self.notes,
+        return replace(
+            self,
+            mdp=mdp,
+            describe=lambda s: self.describe(origin[s]),
+            name=lambda s: self.name(origin[s]),
+            positions=positions and (lambda states: positions(origin[states])),
+            boards=boards and (lambda states: boards(origin[states])),
         )
+
+
+def locator(codes: np.ndarray) -> Callable[[Any], int]:
+    """Return `World.locate` for a world whose own environment steps by these codes."""
+    order = cache(codes.argsort)
+
+    def locate(env: Any) -> int:
+        code = getattr(getattr(env.unwrapped, "episode", None), "code", -1)
+        s = order()[min(codes.searchsorted(code, sorter=order()), codes.size - 1)]
+        if codes[s] != code:
+            raise InputError(f"{env} is in no state of the model. Make it with the same keys.")
+        return int(s)
+
+    return locate
 
 
 class WorldSpec(Block, ABC):
@@ -63,6 +80,10 @@ class WorldSpec(Block, ABC):
     def inlined(self, read: Callable[[str], str]) -> Self:
         """Return the block with its files read in, so that it can be rerun anywhere."""
         return self
+
+    def names_code(self) -> bool:
+        """Whether building it imports or calls code that the config names."""
+        return False
 
     @abstractmethod
     def build(self) -> World: ...

@@ -20,7 +20,7 @@ from benchmarks.measuring import (
 )
 from hierrl.algorithms.value_iteration import planner_for, solve
 from hierrl.analysis.audit import audit_problem
-from hierrl.rewards import Task
+from hierrl.rewards.task import Task
 from hierrl.worlds.grid.world import CustomGrid
 
 SWEEPS = 200

@@ -11,7 +11,7 @@ from hierrl.algorithms.base import Algorithm, Snapshot
 from hierrl.algorithms.deep.patches import Patches, check_boards, patches_of
 from hierrl.config.schema import Number, Share, Whole
 from hierrl.errors import InputError
-from hierrl.rewards import Task
+from hierrl.rewards.task import Task
 from hierrl.worlds.base import World
 
 Positive = Annotated[Number, Field(gt=0, le=1e6)]
@@ -32,7 +32,7 @@ class Deep(Algorithm):
             raise InputError(
                 f"algorithm: {self.name} needs JAX. In hierrl's folder: pip install '.[deep]'"
             )
-        if np.abs(task.pay).max() > _LARGEST_REWARD:
+        if np.abs(task.pay).max(initial=0) > _LARGEST_REWARD:
             raise InputError(f"reward: {self.name} takes amounts up to {_LARGEST_REWARD:g}.")
         check_boards(world)
 

@@ -8,7 +8,7 @@ from jax import Array
 
 from hierrl.algorithms.deep.patches import Patches
 from hierrl.algorithms.deep.sharing import rows
-from hierrl.rewards import Task
+from hierrl.rewards.task import Task
 
 
 class Simulator(NamedTuple):

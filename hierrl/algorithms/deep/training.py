@@ -18,7 +18,7 @@ from hierrl.algorithms.deep.simulator import Simulator, simulator
 from hierrl.evaluation.policy import Policy
 from hierrl.files import cache_folder
 from hierrl.progress import stop_if_asked
-from hierrl.rewards import Task
+from hierrl.rewards.task import Task
 
 _SLICE = 50_000  # environment steps per call
 

@@ -6,8 +6,9 @@ from itertools import pairwise
 import numpy as np
 
 from hierrl.mdp.enumeration import Outcome, enumerate_world
-from hierrl.mdp.model import MDP, Labels, Tables
-from hierrl.rewards import Task
+from hierrl.mdp.labels import Labels
+from hierrl.mdp.model import MDP, Tables
+from hierrl.rewards.task import Task
 
 ACTIONS = ("a", "b", "c")
 WIN = Outcome(won=True)

@@ -12,7 +12,7 @@ from hierrl.analysis.theorems import FAILS, HOLDS, NOT_APPLICABLE, Finding, Theo
 from hierrl.analysis.verify.generators import WIN, graph_task, paid, rooms
 from hierrl.mdp.enumeration import Outcome
 from hierrl.mdp.graph import UNREACHABLE, steps_until
-from hierrl.rewards import Task
+from hierrl.rewards.task import Task
 
 Generator = np.random.Generator
 

@@ -11,14 +11,14 @@ A state's code is direction | cell << 2 | flags << 24. An object's flag says tha
 collected or opened. Cells are numbered on the map with a wall border added.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from hierrl.jit import helper, i64, tight_kernel, u32
 from hierrl.mdp.compiler import LOST, WON, Outcomes, Search, explore
-from hierrl.mdp.model import Labels
-from hierrl.mdp.transforms import MAX_ONCE_OBJECTS
+from hierrl.mdp.labels import Labels, Named, Occurrence
+from hierrl.mdp.model import MAX_ONCE_OBJECTS
 from hierrl.worlds.base import holds
 from hierrl.worlds.grid.language import CELL_BITS, DOORS, GATES, KEYS, GridMap
 from hierrl.worlds.tiles import DIRECTIONS
@@ -98,6 +98,13 @@ def explore_grid(g: GridRules, search: Search, s: int, edge: int) -> tuple[int, 
     return explore(_outcomes, g, search, s, edge)
 
 
+class Pose(NamedTuple):
+    x: int
+    y: int
+    direction: int | None  # None with compass moves
+    used: tuple[str, ...]  # the symbols of the objects collected or opened
+
+
 class Grid:
     """A map made ready for `step`, and the meaning of the codes and labels that it returns."""
 
@@ -115,18 +122,17 @@ class Grid:
         for i, (_, x, y) in enumerate(grid_map.objects):
             index[self._cell(x, y)] = i
         # Only `once` tells paying cells apart, and it refuses more than this many.
-        paying: list[str] = []
+        paying: list[Occurrence] = []
         for event, cells in (("gate", holds(symbol, GATES)), ("bonus", symbol == _BONUS)):
             which = np.minimum(np.arange(np.count_nonzero(cells)), MAX_ONCE_OBJECTS)
             index[cells] = len(paying) + 1 + which
-            paying += [event] * (which.max(initial=-1) + 1)
+            paying += [(event, n + 1, 1.0) for n in range(which.max(initial=-1) + 1)]
         keys_of = [
             sum(1 << i for i, key in enumerate(symbols) if key == door.lower()) for door in symbols
         ]
         offset = np.array([1, self.width + 2, -1, -self.width - 2])
         self.rules = GridRules(symbol, index, offset, np.array(keys_of, np.int64), compass)
-        kinds = ["key" if s in KEYS else "door" if s in DOORS else "ball" for s in symbols]
-        self.labels = _labels(paying, kinds)
+        self.labels = _labels(paying, symbols)
 
     def _cell(self, x: int, y: int) -> int:
         return (y + 1) * (self.width + 2) + x + 1
@@ -139,20 +145,24 @@ class Grid:
         """Return whether object i has been collected or opened."""
         return codes >> FLAGS + i & 1 == 1
 
+    def pose(self, code: Any) -> Pose:
+        used = (symbol for i, (symbol, _, _) in enumerate(self.map.objects) if self.used(code, i))
+        x, y = self.positions(code).tolist()
+        return Pose(x, y, None if self.rules.compass else int(code & 3), tuple(used))
+
     def subgoals(self, codes: np.ndarray) -> np.ndarray:
         return np.bitwise_count(codes >> FLAGS)
 
 
-def _labels(paying: list[str], objects: list[str]) -> Labels:
-    rows: list[list[tuple[str, int]]] = [[], [("goal", 0)], [("lava", 0)]]
-    for cell in [[], *([(event, i)] for i, event in enumerate(paying))]:
-        rows += [cell, *([*cell, (event, i)] for i, event in enumerate(objects))]
-    count = np.zeros((len(rows), len(EVENTS)))
-    thing = np.zeros(count.shape, np.int64)
-    for row, happened in enumerate(rows):
-        for event, i in happened:
-            count[row, EVENTS.index(event)], thing[row, EVENTS.index(event)] = 1, i
-    count[_WON_LABEL:, EVENTS.index("step")] = 1
-    return Labels(
-        EVENTS, count, thing, np.arange(len(rows)) < _PLAIN_LABEL, ("ball", "key", "door")
-    )
+def _labels(paying: list[Occurrence], symbols: list[str]) -> Labels:
+    objects: list[Occurrence] = [
+        ("ball", symbols[: i + 1].count(symbol), 1.0)
+        if symbol not in KEYS + DOORS
+        else ("key" if symbol in KEYS else "door", Named(symbol, i), 1.0)
+        for i, symbol in enumerate(symbols)
+    ]
+    rows: list[list[Occurrence]] = [[("goal", None, 1.0)], [("lava", None, 1.0)]]
+    for cell in [[], *([occurrence] for occurrence in paying)]:
+        rows += [cell, *([*cell, occurrence] for occurrence in objects)]
+    rows = [[], *([*row, ("step", None, 1.0)] for row in rows)]
+    return Labels(EVENTS, rows, np.arange(len(rows)) < _PLAIN_LABEL, ("ball", "key", "door"))

@@ -9,9 +9,9 @@ from hierrl.config.schema import FileName, Share, one_of
 from hierrl.errors import InputError
 from hierrl.mdp.compiler import compile_rules
 from hierrl.mdp.model import MDP
-from hierrl.mdp.transforms import with_slip
+from hierrl.mdp.slip import with_slip
 from hierrl.worlds import tiles
-from hierrl.worlds.base import World, WorldSpec
+from hierrl.worlds.base import World, WorldSpec, locator
 from hierrl.worlds.grid.language import DOORS, GATES, KEYS, built_in_map, parse_map
 from hierrl.worlds.grid.rules import Grid, explore_grid
 from hierrl.worlds.tiles import Colour, Tile
@@ -64,12 +64,18 @@ def _world(grid: Grid, spec: WorldSpec, slip: float = 0.0) -> World:
         return boards
 
     def describe(s: int) -> str:
-        x, y = grid.positions(codes[s])
-        facing = "" if grid.rules.compass else f" facing {tiles.DIRECTIONS[codes[s] & 3]}"
-        used = [o[0] for i, o in enumerate(grid.map.objects) if grid.used(codes[s], i)]
+        x, y, direction, used = grid.pose(codes[s])
+        facing = "" if direction is None else f" facing {tiles.DIRECTIONS[direction]}"
         return f"({x},{y}){facing}" + (f" after {' '.join(used)}" if used else "")
 
-    return World(with_slip(mdp, slip), describe, positions, boards, names=codes)
+    return World(
+        with_slip(mdp, slip),
+        describe,
+        lambda s: grid.pose(codes[s]),
+        positions,
+        boards,
+        locate=locator(codes),
+    )
 
 
 class BuiltInGrid(WorldSpec):

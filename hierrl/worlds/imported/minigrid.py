@@ -1,86 +1,53 @@
-"""A MiniGrid environment at one layout, enumerated through its own `step`."""
+"""MiniGrid: its events, its wins, its pictures, and its clock."""
 
-import math
-from collections import defaultdict
-from copy import deepcopy
-from typing import Any
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from functools import partial
+from typing import Any, NamedTuple
 
-import gymnasium
 import numpy as np
+from minigrid.core.actions import Actions
+from minigrid.core.constants import DIR_TO_VEC
+from minigrid.minigrid_env import MiniGridEnv
 
-from hierrl.errors import InputError
-from hierrl.mdp.compiler import too_large
-from hierrl.mdp.enumeration import Event, Outcome, enumerate_world, occurrences
-from hierrl.mdp.model import MDP
-from hierrl.worlds.base import World
-from hierrl.worlds.imported.lockstep import MismatchError, replay
-from hierrl.worlds.imported.snapshots import Snapshots
+from hierrl.mdp.labels import Named
+from hierrl.usercode.generators import Dice
+from hierrl.usercode.objects import Atom
+from hierrl.usercode.process import replaced
+from hierrl.worlds.imported.family import Family
+from hierrl.worlds.imported.slots import RestartError, Slot, Slots
 from hierrl.worlds.tiles import DIRECTIONS, Colour, Tile
 
-EVENTS = ("goal", "key", "ball", "box", "door", "drop", "lava", "step")
-_CHECKED_STEPS = 1500
-_CENSUS_MARGIN = 2
+_CARRIED = ("key", "ball", "box")
+_AHEAD = [tuple(vector.tolist()) for vector in DIR_TO_VEC]
+_DROP = int(Actions.drop)
 
 
-class Witness:
-    """Tells which events a step of a live environment caused. Make one after each reset."""
+class Pose(NamedTuple):
+    x: int
+    y: int
+    direction: int
+    carrying: str | None  # such as "yellow key"
+    objects: tuple[tuple[str, int, int], ...]  # (what, x, y) of each door and loose object
 
-    def __init__(self, env: Any) -> None:
-        self._env = env
-        things = [thing for thing in env.grid.grid if thing is not None and thing.type != "wall"]
-        for thing in things:  # the list grows as boxes are looked into
-            things += [thing.contains] if thing.contains is not None else []
-        self._things = things  # held, so that no other object takes over an id
-        self._index = {id(thing): i for i, thing in enumerate(things)}
-        self._doors = [thing for thing in things if thing.type == "door"]
-        self._shut_at_first = [door for door in self._doors if not door.is_open]
-        self.look()
-
-    def look(self) -> None:
-        """Call this before the step."""
-        self._carried = self._env.carrying
-        self._shut = [door for door in self._doors if not door.is_open]
-
-    def outcome(self, reward: Any, ended: bool, state: int | None = None) -> Outcome:
-        env, before = self._env, self._carried
-        events: list[Event] = [("door", self._index[id(d)]) for d in self._shut if d.is_open]
-        if env.carrying is not before:
-            if before is not None:
-                events.append(("drop", self._index.get(id(before))))
-            if env.carrying is not None and env.carrying.type in EVENTS:
-                events.append((env.carrying.type, self._index.get(id(env.carrying))))
-        if ended and getattr(env.grid.get(*env.agent_pos), "type", None) == "lava":
-            events.append("lava")
-        won = bool(ended and reward > 0)
-        return Outcome(state, events, 1.0, won, bool(ended) and not won)
-
-    def subgoals(self) -> int:
-        """Count the doors opened, and the object in hand."""
-        return sum(door.is_open for door in self._shut_at_first) + (self._env.carrying is not None)
+    def __str__(self) -> str:
+        holding = f" holding a {self.carrying}" if self.carrying else ""
+        return f"({self.x},{self.y}) facing {DIRECTIONS[self.direction]}{holding}"
 
 
-class _Census:
-    """Guesses the number of states early, so that a hopeless world is refused in a moment.
+def _what(thing: Any) -> str:
+    state = ("open ", "closed ", "locked ")[thing.encode()[2]] if thing.type == "door" else ""
+    return f"{state}{thing.color} {thing.type}"
 
-    Loose objects and the agent can be arranged nearly independently, so the count is about the
-    product of the places that each has been seen in.
-    """
 
-    def __init__(self, env: Any, max_states: int) -> None:
-        self._env, self._max_states = env, max_states
-        self._places: dict[Any, set[tuple[int, ...]]] = defaultdict(set)
-
-    def count(self, outcome: Outcome) -> None:
-        env = self._env
-        if not (outcome.won or outcome.lost):
-            self._places[None].add((*env.agent_pos, env.agent_dir))
-            for event in outcome.events:
-                if event[0] == "drop":
-                    self._places[event].add(tuple(env.front_pos))
-
-    def check(self) -> None:
-        if math.prod(map(len, self._places.values())) > _CENSUS_MARGIN * self._max_states:
-            raise too_large(self._max_states)
+def _pose(env: Any) -> Pose:
+    things = (
+        (_what(thing), i % env.width, i // env.width)
+        for i, thing in enumerate(env.grid.grid)
+        if thing is not None and thing.type in ("door", *_CARRIED)
+    )
+    x, y = map(int, env.agent_pos)
+    return Pose(x, y, int(env.agent_dir), env.carrying and _what(env.carrying), tuple(things))
 
 
 def _board(env: Any) -> np.ndarray:
@@ -89,116 +56,179 @@ def _board(env: Any) -> np.ndarray:
     return board
 
 
-def _pose(env: Any) -> str:
-    x, y = env.agent_pos
-    holding = f" holding a {env.carrying.color} {env.carrying.type}" if env.carrying else ""
-    return f"({x},{y}) facing {DIRECTIONS[env.agent_dir]}{holding}"
+def _own_reward(env: Any) -> float:
+    return type(env)._reward(env)
 
 
-def _check(env: gymnasium.Env, seed: int, world: World) -> None:
-    mdp, real = world.mdp, env.unwrapped
-    witness: Any = None
-    compared: set[int] = set()
+class _Unseen(Atom, dict[str, Any]):
+    """In place of an observation, which is nine tenths of a step's cost, until one is read."""
 
-    def compare(s: int) -> None:
-        assert world.boards is not None
-        if _pose(real) != world.describe(s):
-            raise MismatchError(f"the agent is at {_pose(real)}, not {world.describe(s)}")
-        if s not in compared and not np.array_equal(_board(real), world.boards(np.array([s]))[0]):
-            raise MismatchError(f"with the agent at {_pose(real)}, the grids differ")
-        compared.add(s)
+    def __init__(self, alarm: Callable[[], Any]) -> None:
+        self.alarm = alarm
 
-    def reset(episode: int) -> int:
-        nonlocal witness
-        env.reset(seed=seed)
-        witness = Witness(real)
-        compared.discard(0)
-        compare(0)
-        return 0
+    def _read(self, *_: Any) -> Any:
+        return self.alarm()
 
-    def step(s: int, a: int) -> tuple[int, bool]:
-        witness.look()
-        _, reward, ended, truncated, _ = env.step(a)
-        outcome, edge = witness.outcome(reward, ended), s * mdp.n_actions + a
-        to = int(mdp.tables.successor[edge])
-        seen = sorted({event for event, _, _ in occurrences(outcome)}), bool(ended)
-        expected = sorted(event for event, _, _ in mdp.labels.happened(mdp.tables.label[edge]))
-        if seen != (expected, to >= mdp.n_states):
-            raise MismatchError(f"`{mdp.actions[a]}` at {world.describe(s)} has other effects")
-        if not ended:
-            compare(to)
-        return to, truncated
-
-    replay(mdp, reset, step, _CHECKED_STEPS)
+    __getitem__ = __setitem__ = __iter__ = __len__ = __contains__ = __eq__ = __repr__ = _read
+    __or__ = __ror__ = __hash__ = __reduce_ex__ = _read  # type: ignore[assignment]
+    get = keys = values = items = copy = pop = update = _read  # type: ignore[assignment]
 
 
-def import_minigrid(
-    env: gymnasium.Env, seed: int, max_steps: int | None, wrapped_limit: int | None, max_states: int
-) -> World:
-    inner: Any = deepcopy(env.unwrapped)
-    inner.render_mode = None
-    try:
-        observation, _ = inner.reset(seed=seed)
-    except (gymnasium.error.DependencyNotInstalled, ImportError) as error:
-        raise InputError(f"it needs a module that is not installed: {error}") from None
-    except (RuntimeError, OSError) as error:
-        raise InputError(
-            f"it failed to make layout {seed} ({error}). Try another layout_seed."
-        ) from None
-    inner.gen_obs = lambda: observation  # nine tenths of a step's cost, and we never read it
-    snapshots, witness, census = Snapshots(inner), Witness(inner), _Census(inner, max_states)
-    generator = inner.np_random.bit_generator
-    untouched = generator.state
-    subgoals: list[int] = []
+class MiniGrid(Family):
+    events = (*_CARRIED, "door", "drop", "lava")
+    win_rule = "MiniGrid's own success: the goal cell, or the mission done"
+    has_layouts = True
 
-    def check_determinism() -> None:
-        if generator.state != untouched:
-            raise InputError(
-                "it has random dynamics: its `step` draws random numbers. Only deterministic "
-                "MiniGrid worlds can be imported."
-            )
-        snapshots.check()
+    def __init__(self, env: Any) -> None:
+        super().__init__(env)
+        self._things: list[Any] = []
+        self._doors: list[int] = []
+        self.succeeded = False  # in this step, the task asked for its reward
+        self._is_read = self._is_wanted = self._clock_runs = self._hurries = False
 
-    def outcomes(state: int, a: int) -> tuple[Outcome]:
-        snapshots.restore(state)
-        if a == 0:
-            witness.look()
-            subgoals.append(witness.subgoals())
-            if len(subgoals) % 256 == 0:
-                census.check()
-            if len(subgoals).bit_count() == 1:  # early, so that a refusal is quick, then rarely
-                check_determinism()
-        _, reward, ended, _, _ = inner.step(a)
-        inner.step_count = 0
-        outcome = witness.outcome(reward, ended, snapshots.take())
-        if a == 0 or outcome.events:
-            census.count(outcome)
-        return (outcome,)
+    def after_reset(self) -> None:
+        cells = self.env.grid.grid
+        things = [thing for thing in cells if thing is not None and thing.type in _CARRIED]
+        for thing in things:  # the list grows as boxes are looked into
+            things += [thing.contains] if thing.contains is not None else []
+        self._things = things
+        self._doors = [i for i, thing in enumerate(cells) if thing and thing.type == "door"]
+        self._shut_at_first = self.shut_doors()
 
-    names = {action.value: action.name for action in inner.actions}
-    mdp, states = enumerate_world(
-        outcomes,
-        {snapshots.take(): 1.0},
-        actions=tuple(names.get(a, str(a)) for a in range(inner.action_space.n)),
-        events=EVENTS,
-        max_steps=max_steps or min(inner.max_steps, wrapped_limit or inner.max_steps),
-        max_states=max_states,
-    )
-    check_determinism()
+    def shut_doors(self) -> list[int]:
+        cells = self.env.grid.grid
+        return [i for i in self._doors if not getattr(cells[i], "is_open", True)]
 
-    def at(s: int) -> Any:
-        snapshots.restore(states[s])
-        return inner
+    def _named(self, thing: Any) -> Named:
+        number = next((i for i, other in enumerate(self._things) if other is thing), -1)
+        return Named(thing.color, number)
 
-    world = World(
-        MDP(mdp.tables, mdp.labels, mdp.actions, mdp.max_steps, np.array(subgoals)),
-        lambda s: _pose(at(s)),
-        lambda which: np.array([at(s).agent_pos for s in which]),
-        lambda which: np.array([_board(at(s)) for s in which]),
-        notes=(
-            f"The layout is fixed at layout_seed {seed}, and `goal` replaces MiniGrid's "
-            "time-dependent reward.",
-        ),
-    )
-    _check(env, seed, world)
-    return world
+    def _underfoot(self) -> str | None:
+        return getattr(self.env.grid.get(*self.env.agent_pos), "type", None)
+
+    def before_step(self) -> tuple[Any, list[int]]:
+        self.succeeded = False
+        return self.env.carrying, self.shut_doors()
+
+    def after_step(self, before: tuple[Any, list[int]], ended: Any) -> None:
+        env, happened, (carried, shut) = self.env, self.happened, before
+        for i in shut:
+            if getattr(door := env.grid.grid[i], "is_open", False):
+                happened.append(("door", Named(door.color, i)))
+        if env.carrying is not carried:
+            if carried is not None:
+                happened.append(("drop", self._named(carried)))
+            if env.carrying is not None and env.carrying.type in _CARRIED:
+                happened.append((env.carrying.type, self._named(env.carrying)))
+        if ended and self._underfoot() == "lava":
+            happened.append("lava")
+
+    def methods(self) -> dict[str, Any]:
+        own = vars(self.env).get("_reward") or partial(_own_reward, self.env)
+        return {"_reward": partial(MiniGrid._asks_for_reward, self, own)}
+
+    def _asks_for_reward(self, own: Callable[[], float]) -> float:
+        """In place of `_reward`, which each of MiniGrid's tasks calls when it is done."""
+        self.succeeded = True
+        return own()
+
+    def verdict(self, reward: float) -> bool | None:
+        underfoot = self._underfoot()
+        if underfoot != "lava" and (self.succeeded or underfoot == "goal"):
+            return True
+        return None if underfoot != "lava" and reward > 0 else False
+
+    def subgoals(self) -> int:
+        """Count the doors opened, and the object in hand."""
+        opened = set(self._shut_at_first).difference(self.shut_doors())
+        return len(opened) + (self.env.carrying is not None)
+
+    def action_names(self, n: int) -> Sequence[str]:
+        names = {int(action): action.name for action in self.env.actions}
+        return [names.get(a, str(a)) for a in range(n)]
+
+    def instrument(self, cleanup: ExitStack, dice: Dice, layout: int) -> None:
+        """Replace MiniGridEnv's methods, since a subclass reaches them by `super`."""
+        ours, stock = self.env, dict(vars(MiniGridEnv))
+
+        def alarm() -> None:
+            self._is_read = True
+            dice.draws.stop(RestartError())
+
+        self._unseen = _Unseen(alarm)
+
+        def step(env: Any, action: Any) -> Any:
+            if env is not ours:
+                return stock["step"](env, action)
+            self._hurries = action != _DROP and not self._is_wanted  # a drop keeps `front_pos`
+            observation, reward, terminated, _, info = stock["step"](env, action)
+            return observation, reward, terminated, env.step_count >= env.max_steps, info
+
+        def front_pos(env: Any) -> Any:
+            """The array that MiniGrid makes here, and then unpacks, is half the cost of a step."""
+            if not (self._hurries and env is ours):
+                return stock["front_pos"].fget(env)
+            (x, y), (dx, dy), self._hurries = env.agent_pos, _AHEAD[env.agent_dir], False
+            return int(x) + dx, int(y) + dy
+
+        def reset(env: Any, *, seed: int | None = None, options: Any = None) -> Any:
+            if env is not ours:
+                return stock["reset"](env, seed=seed, options=options)
+            with dice.fixed_by(layout if seed is None else seed):
+                result = stock["reset"](env, seed=layout if seed is None else seed, options=options)
+            env.np_random = dice.modern
+            return result
+
+        def gen_obs(env: Any) -> Any:
+            real = env is not ours or self._is_read or self._is_wanted
+            return stock["gen_obs"](env) if real else self._unseen
+
+        def _reward(env: Any) -> float:
+            return stock["_reward"](env) if env is not ours or self._clock_runs else 1.0
+
+        self._step_code = step.__code__
+        for method in (step, reset, gen_obs, _reward):
+            cleanup.enter_context(replaced(MiniGridEnv, method.__name__, method))
+        cleanup.enter_context(replaced(MiniGridEnv, "front_pos", property(front_pos)))
+
+    def declare(self, slots: Slots) -> None:
+        env = self.env
+        slots.trace.quiet_caller = self._step_code
+        slots.declare_state(env, ("agent_pos", "agent_dir", "carrying"))
+        slots.declare_state(env.grid, ("grid",))
+        for i in self._doors:
+            slots.declare_state(env.grid.grid[i], ("is_open", "is_locked"))
+
+    def begin(self, state: Sequence[Slot]) -> None:
+        own = (slot.key for slot in state if slot.holder.thing is self.env and slot.matters)
+        self._clock_runs, self._is_wanted = "step_count" in own, False
+
+    def unless_unseen(self, observe: Callable[[Any], Any]) -> Callable[[Any], Any]:
+        return lambda seen: seen if seen is self._unseen else observe(seen)
+
+    def make_observations(self) -> None:
+        self._is_wanted = True
+
+    def remember(self, observation: Any) -> int:
+        return self.subgoals()
+
+    def views(self, kept: Sequence[Any], enter: Callable[[int], None]) -> dict[str, Any]:
+        def at(s: int) -> Any:
+            enter(s)
+            return self.env
+
+        return {
+            "describe": lambda s: str(_pose(at(s))),
+            "name": lambda s: _pose(at(s)),
+            "positions": lambda states: np.array([at(s).agent_pos for s in states]),
+            "boards": lambda states: np.array([_board(at(s)) for s in states]),
+        }
+
+    def notes(self, seed: int) -> list[str]:
+        stopped = "" if self._clock_runs else ", and MiniGrid's goal pays the same at any time"
+        return [f"The layout is fixed at layout_seed {seed}{stopped}."]
+
+    def is_stock(self) -> bool:
+        kinds = [k for k in type(self.env).__mro__ if not k.__module__.startswith("minigrid.")]
+        own = (vars(kind) for kind in kinds if issubclass(kind, MiniGridEnv))
+        return not any("step" in names or "_reward" in names for names in own)

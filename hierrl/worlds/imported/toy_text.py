@@ -1,122 +1,95 @@
-"""Environments with a toy-text table: P[s][a] = [(probability, next state, reward, ends)].
+"""The toy-text environments that Gymnasium ships: their names, wins and pictures."""
 
-An ending wins if it pays a positive reward. If none in the table does, those that pay the most
-win. On a lake, only the goal cell wins.
-"""
-
-from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
-import gymnasium
 import numpy as np
 
-from hierrl.errors import InputError, shorten
-from hierrl.mdp.enumeration import Outcome, enumerate_world
-from hierrl.mdp.model import MDP
-from hierrl.worlds.base import World
-from hierrl.worlds.imported.lockstep import MismatchError, replay
-from hierrl.worlds.imported.toy_boards import action_names, views
+from hierrl.worlds import tiles
+from hierrl.worlds.imported.family import Family, View
+from hierrl.worlds.tiles import Colour, Tile
 
-EVENTS = ("native", "goal", "step")
-_CHECKED_STEPS = 6000
-_HOEFFDING = np.log(2 / 1e-12) / 2  # an honest table fails a comparison once in 10^12
+_LEGEND = {"H": tiles.LAVA, "G": tiles.GOAL}
+_TAXI_LEGEND = dict.fromkeys("+-|", tiles.WALL)
 
 
-def _values(table: Any) -> Any:
-    return table.values() if hasattr(table, "values") else table
+class _ToyText(Family):
+    actions: tuple[str, ...]
+
+    def action_names(self, n: int) -> Sequence[str] | None:
+        return self.actions if n == len(self.actions) else None
+
+    def remember(self, observation: Any) -> Any:
+        return int(self.env.s)
+
+    def pictures(self, states: Sequence[int]) -> tuple[View, View]:
+        raise NotImplementedError
+
+    def views(self, kept: Sequence[Any], enter: Callable[[int], None]) -> dict[str, Any]:
+        positions, boards = self.pictures(kept)
+        return super().views(kept, enter) | {"positions": positions, "boards": boards}
 
 
-def win_rule(env: Any) -> Callable[[Any, float], bool]:
-    """Return whether an ending in this state, with this reward, is a win."""
-    if type(env).__name__ == "FrozenLakeEnv":
-        return lambda state, reward: env.desc.flat[state] == b"G"
-    entries = (entry for row in _values(env.P) for cell in _values(row) for entry in cell)
-    best = max((reward for p, _, reward, ends in entries if ends and p > 0), default=0)
-    return lambda state, reward: reward > 0 or reward == best
+def _walk(drawing: np.ndarray, states: Sequence[int]) -> tuple[View, View]:
+    xy = np.stack(np.divmod(states, drawing.shape[1])[::-1], axis=-1)
+
+    def boards(s: np.ndarray) -> np.ndarray:
+        boards = tiles.copies(drawing, _LEGEND, len(s))
+        tiles.place(boards, xy[s], Tile.AGENT, Colour.RED, tiles.NO_DIRECTION)
+        return boards
+
+    return xy.__getitem__, boards
 
 
-def state_of(env: gymnasium.Env, observation: Any) -> Any:
-    return observation if np.ndim(observation) == 0 else getattr(env.unwrapped, "s", observation)
+class FrozenLake(_ToyText):
+    actions = ("left", "down", "right", "up")
+    win_rule = "reaching the goal cell"
+
+    def verdict(self, reward: float) -> bool | None:
+        return {b"G": True, b"H": False}.get(self.env.desc.flat[self.env.s])
+
+    def pictures(self, states: Sequence[int]) -> tuple[View, View]:
+        return _walk(self.env.desc.view(np.uint8), states)
+
+    def layout(self) -> str:
+        return " ".join(row.tobytes().decode() for row in self.env.desc)
 
 
-def _starts(env: gymnasium.Env) -> dict[Any, float]:
-    if hasattr(env.unwrapped, "initial_state_distrib"):
-        return dict(enumerate(np.asarray(env.unwrapped.initial_state_distrib, float).tolist()))
-    seen = {state_of(env, env.reset(seed=seed)[0]) for seed in range(200)}
-    if len(seen) > 1:
-        raise InputError("its start is random. Give it `initial_state_distrib`, as toy-text has.")
-    return {seen.pop(): 1.0}
+class CliffWalking(_ToyText):
+    actions = ("up", "right", "down", "left")
+    win_rule = "reaching the goal cell"
+
+    def verdict(self, reward: float) -> bool | None:
+        return True if self.env.s == self.env.nS - 1 else None
+
+    def pictures(self, states: Sequence[int]) -> tuple[View, View]:
+        drawing = np.where(self.env._cliff, ord("H"), ord("F")).astype(np.uint8)
+        drawing[-1, -1] = ord("G")
+        return _walk(drawing, states)
 
 
-def _check(env: gymnasium.Env, mdp: MDP, states: list[Any], first_action: int) -> None:
-    numbers = {state: s for s, state in enumerate(states)}
-    table = env.unwrapped.P  # type: ignore[attr-defined]
-    # For each pair, and for all together: the tries, and how far each outcome is off its share.
-    tallies: dict[Any, list[float]] = defaultdict(lambda: [0, 0.0])
+class Taxi(_ToyText):
+    actions = ("south", "north", "east", "west", "pickup", "dropoff")
+    win_rule = "delivering the passenger"
 
-    def reset(episode: int) -> int:
-        state = state_of(env, env.reset(seed=episode)[0])
-        if numbers.get(state, np.inf) >= mdp.tables.start.size:
-            raise MismatchError(f"it started in state {state}, which is not a start")
-        return numbers[state]
+    def verdict(self, reward: float) -> bool | None:
+        _, _, passenger, destination = self.env.decode(self.env.s)
+        return True if passenger == destination else None
 
-    def step(s: int, a: int) -> tuple[int, bool]:
-        observation, reward, ended, truncated, _ = env.step(a + first_action)
-        seen = state_of(env, observation), float(reward), bool(ended)
-        shares: dict[Any, float] = defaultdict(float)
-        for p, *outcome in table[states[s]][a + first_action]:
-            shares[tuple(outcome)] += p
-        if not shares.get(seen):
-            raise MismatchError(
-                f"action {a} in state {states[s]} gave (state, reward, ended) = {shorten(seen)}, "
-                "which is not in `P`"
-            )
-        for rank, (outcome, p) in enumerate(shares.items()):
-            for tally in (tallies[s, a, rank], tallies[rank]):
-                tally[:] = tally[0] + 1, tally[1] + (outcome == seen) - p
-                if tally[1] ** 2 > _HOEFFDING * tally[0]:
-                    raise MismatchError("its outcomes do not have the probabilities in `P`")
-        return mdp.lost if ended else numbers[seen[0]], truncated
+    def pictures(self, states: Sequence[int]) -> tuple[View, View]:
+        env = self.env
+        row, column, passenger, destination = np.array([list(env.decode(s)) for s in states]).T
+        stands = np.array([(2 * x + 1, y + 1) for y, x in env.locs])
+        xy = np.stack([2 * column + 1, row + 1], axis=-1)
 
-    replay(mdp, reset, step, _CHECKED_STEPS)
+        def boards(s: np.ndarray) -> np.ndarray:
+            boards = tiles.copies(env.desc.view(np.uint8), _TAXI_LEGEND, len(s))
+            aboard = passenger[s] == len(stands)
+            waiting = np.where(aboard[:, None], xy[s], stands[passenger[s] % len(stands)])
+            tiles.place(boards, stands[destination[s]], *tiles.GOAL)
+            tiles.place(boards, waiting, Tile.BALL, Colour.BLUE, 0)
+            colour = np.where(aboard, Colour.BLUE, Colour.RED)
+            tiles.place(boards, xy[s], Tile.AGENT, colour, tiles.NO_DIRECTION)
+            return boards
 
-
-def import_toy_text(env: gymnasium.Env, max_steps: int, max_states: int) -> World:
-    inner: Any = env.unwrapped
-    first_action = int(getattr(env.action_space, "start", 0))
-
-    def outcomes(state: Any, a: int) -> list[Outcome]:
-        found = []
-        for p, to, reward, ends in inner.P[state][a + first_action]:
-            won = bool(ends and wins(to, reward))
-            found.append(Outcome(to, (), p, won, bool(ends) and not won, reward))
-        return found
-
-    try:
-        wins = win_rule(inner)
-        mdp, states = enumerate_world(
-            outcomes,
-            _starts(env),
-            actions=action_names(inner),
-            events=EVENTS,
-            max_steps=max_steps,
-            max_states=max_states,
-        )
-    except InputError:
-        raise
-    except (LookupError, TypeError, ValueError) as error:
-        raise InputError(
-            f"its `P` is not a toy-text table ({error!r}). For every state and action, "
-            "P[s][a] must list (probability, next state, reward, terminated)."
-        ) from None
-    _check(env, mdp, states, first_action)
-    positions, boards = views(inner, states)
-    return World(
-        mdp,
-        lambda s: f"state {states[s]}",
-        positions,
-        boards,
-        default_reward={"native": 1.0},
-        names=states,
-    )
+        return xy.__getitem__, boards

@@ -10,14 +10,14 @@ From the lowest bit, a state's code holds Pacman's cell, each ghost's cell and h
 flag for each pellet that is left. Cells number the places that are not walls.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from hierrl.errors import InputError
 from hierrl.jit import helper, tight_kernel
 from hierrl.mdp.compiler import LOST, WON, Outcomes, Search, explore
-from hierrl.mdp.model import Labels
+from hierrl.mdp.labels import Labels, Occurrence
 from hierrl.worlds.pacman.layout import Layout, Position
 from hierrl.worlds.tiles import DIRECTIONS
 
@@ -32,14 +32,16 @@ class PacmanRules(NamedTuple):
     neighbour: np.ndarray  # int64[cells, 5]: the cell that each action leads to, or -1
     xy: np.ndarray  # int64[cells, 2]
     pellet: np.ndarray  # int64[cells]: the flag of the cell's pellet in a code, or 0
+    pellet_number: np.ndarray  # int64[cells]: in reading order, from 1
     cell_bits: int
     n_ghosts: int
     attack: float  # the chance that a ghost heads for Pacman
 
 
 @helper
-def _label(ending: int, ate: bool) -> int:
-    return 1 + 2 * ending + ate
+def _label(ending: int, ate: int) -> int:
+    """`ate` is the pellet's number, from 1, or 0."""
+    return 1 + ending + 3 * ate
 
 
 @helper
@@ -79,7 +81,7 @@ def outcomes(p: PacmanRules, code: int, action: int, out: Outcomes) -> int:
     pacman = p.neighbour[code & cell_mask, action]
     if pacman < 0:
         return 0
-    ate = code & p.pellet[pacman] != 0
+    ate = p.pellet_number[pacman] if code & p.pellet[pacman] else 0
     code = code & ~p.pellet[pacman] & ~cell_mask | pacman
     out.code[0], out.probability[0], out.label[0] = code, 1.0, _label(_GOES_ON, ate)
     if code >> ghost_shift(p, p.n_ghosts) == 0:
@@ -126,20 +128,27 @@ def explore_pacman(p: PacmanRules, search: Search, s: int, edge: int) -> tuple[i
     return explore(outcomes, p, search, s, edge)
 
 
-def _labels() -> Labels:
-    rows = [(0, 0, 0, 0)] + [
-        (ending == _CLEARED, ending == _CAUGHT, ate, 1) for ending in range(3) for ate in (0, 1)
-    ]
-    count = np.array(rows, float)
-    ends = np.append(True, count[1:, :2].any(axis=1))
-    return Labels(EVENTS, count, np.zeros(count.shape, np.int64), ends, ("food",))
+def _labels(n_pellets: int) -> Labels:
+    endings: list[list[Occurrence]] = [[], [("lose", None, 1.0)], [("goal", None, 1.0)]]
+    meals: list[list[Occurrence]] = [[]]
+    meals += [[("food", n + 1, 1.0)] for n in range(n_pellets)]
+    rows = [[*ending, *meal, ("survive", None, 1.0)] for meal in meals for ending in endings]
+    ends = np.array([True, *[bool(ending) for ending in endings] * len(meals)])
+    return Labels(EVENTS, [[], *rows], ends, ("food",))
+
+
+class Pose(NamedTuple):
+    x: int
+    y: int
+    ghosts: tuple[tuple[Any, ...], ...]  # (x, y, heading)
+    food: tuple[Position, ...]  # that is left
 
 
 class Game:
     """A layout made ready for `outcomes`, and the meaning of its codes."""
 
     def __init__(self, layout: Layout, n_ghosts: int, directional: bool) -> None:
-        self.layout, self.labels = layout, _labels()
+        self.layout, self.labels = layout, _labels(len(layout.food))
         places = [(x, y) for y, x in np.argwhere(layout.drawing != ord("%")).tolist()]
         self._cells = cells = {place: cell for cell, place in enumerate(places)}
         steps = ((1, 0), (0, 1), (-1, 0), (0, -1), (0, 0))
@@ -147,6 +156,7 @@ class Game:
         self.rules = rules = PacmanRules(
             np.array(neighbour),
             np.array(places),
+            np.zeros(len(places), np.int64),
             np.zeros(len(places), np.int64),
             len(places).bit_length(),
             n_ghosts,
@@ -160,6 +170,7 @@ class Game:
             )
         for i, place in enumerate(layout.food):
             rules.pellet[cells[place]] = 1 << self._shifts[-1] + i
+            rules.pellet_number[cells[place]] = i + 1
         # Room for a ghost's four moves, beside the outcomes that they split.
         self.most_outcomes = 4**n_ghosts + 4**n_ghosts // 4 + (n_ghosts > 0)
         ghosts = [(place, STOP) for place in layout.ghosts[:n_ghosts]]
@@ -185,6 +196,12 @@ class Game:
 
     def has_pellet(self, codes: np.ndarray, place: Position) -> np.ndarray:
         return codes & self.rules.pellet[self._cells[place]] != 0
+
+    def pose(self, code: Any) -> Pose:
+        ghosts = ((*xy.tolist(), ACTIONS[heading]) for xy, heading in self.ghosts(code))
+        food = (place for place in self.layout.food if self.has_pellet(code, place))
+        x, y = self.positions(code).tolist()
+        return Pose(x, y, tuple(ghosts), tuple(food))
 
     def subgoals(self, codes: np.ndarray) -> np.ndarray:
         return len(self.layout.food) - np.bitwise_count(codes >> self._shifts[-1])

@@ -11,7 +11,7 @@ from hierrl.errors import InputError
 from hierrl.mdp.compiler import compile_rules, too_large
 from hierrl.mdp.model import CLOCK, MDP, History
 from hierrl.worlds import tiles
-from hierrl.worlds.base import MaxStates, World, WorldSpec
+from hierrl.worlds.base import MaxStates, World, WorldSpec, locator
 from hierrl.worlds.pacman.layout import paper_layout, parse_layout
 from hierrl.worlds.pacman.rules import ACTIONS, STOP, Game, explore_pacman
 from hierrl.worlds.tiles import Colour, Tile
@@ -74,15 +74,16 @@ class Pacman(WorldSpec):
         history = _CS188_KEY if self.state == "cs188" else None
 
         def describe(s: int) -> str:
-            x, y = game.positions(codes[s])
-            ghosts = "".join(f", ghost at ({gx},{gy})" for (gx, gy), _ in game.ghosts(codes[s]))
-            return f"Pacman at ({x},{y}){ghosts}, {game.subgoals(codes[s])} eaten"
+            x, y, ghosts, _ = game.pose(codes[s])
+            places = "".join(f", ghost at ({gx},{gy})" for gx, gy, _ in ghosts)
+            return f"Pacman at ({x},{y}){places}, {game.subgoals(codes[s])} eaten"
 
         return World(
             MDP(tables, labels, ACTIONS, self.max_steps, game.subgoals(codes), history),
             describe,
+            lambda s: game.pose(codes[s]),
             lambda states: game.positions(codes[states]),
             lambda states: draw_boards(game, codes[states]),
             default_reward={"goal": 10.0, "lose": -10.0},
-            names=codes,
+            locate=locator(codes),
         )

@@ -1,31 +1,18 @@
-"""From events to numbers: a reward block, and the task that it makes of an MDP."""
+"""A task: an MDP with a price on each event."""
 
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Annotated, Any
+from typing import Annotated
 
 import numpy as np
-from pydantic import model_serializer, model_validator
 
-from hierrl.config.schema import Amount, Block, one_of, validate
-from hierrl.errors import InputError, suggest
+from hierrl.config.schema import Amount, Block, one_of
+from hierrl.errors import InputError
 from hierrl.mdp.graph import UNREACHABLE, endless, goal_distance, steps_until
-from hierrl.mdp.model import ILLEGAL, MDP, Occurrence
-
-
-class Payment(Block):
-    amount: Amount
-    once: bool = False
-
-    @model_validator(mode="before")
-    @classmethod
-    def _from_number(cls, value: Any) -> Any:
-        return value if isinstance(value, Mapping | Payment) else {"amount": value}
-
-    @model_serializer
-    def _as_typed(self) -> Any:
-        return {"amount": self.amount, "once": True} if self.once else self.amount
+from hierrl.mdp.labels import ILLEGAL
+from hierrl.mdp.model import MDP
+from hierrl.rewards.block import check_events, event_of, price_key
 
 
 class Shaping(Block):
@@ -34,48 +21,6 @@ class Shaping(Block):
 
     def of_distance(self, distance: np.ndarray, gamma: float) -> np.ndarray:
         return np.where(distance < UNREACHABLE, self.scale * gamma**distance, 0.0)
-
-
-Reward = Mapping[str, Payment]
-
-
-def check_events(reward: Iterable[str], events: tuple[str, ...]) -> None:
-    for event in reward:
-        if event not in events:
-            raise InputError(
-                f"reward.{event}: this world has no such event. {suggest(event, events)}"
-            )
-
-
-class Ledger:
-    """Pays for the events of a live episode, as a Task does for those of a compiled one."""
-
-    def __init__(self, reward: Mapping[str, Any], events: tuple[str, ...]) -> None:
-        check_events(reward, events)
-        self.reward = {e: validate(Payment, pay, f"reward.{e}") for e, pay in reward.items()}
-        self._paid: set[tuple[str, Hashable]] = set()
-
-    def reset(self) -> None:
-        self._paid.clear()
-
-    def pay(self, happened: Iterable[Occurrence]) -> float:
-        total = 0.0
-        for event, thing, count in happened:
-            if count and event in self.reward and (event, thing) not in self._paid:
-                total += self.reward[event].amount * count
-                if self.reward[event].once:
-                    self._paid.add((event, thing))
-        return total
-
-
-def events_to_limit(mdp: MDP, reward: Reward) -> tuple[str, ...]:
-    """Return the `once` events that could repeat, for which the state must be extended."""
-    labels = mdp.labels
-    return tuple(
-        event
-        for event, midway in zip(labels.events, labels.non_terminal, strict=True)
-        if midway and event in reward and reward[event].once and event not in labels.single_use
-    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,9 +47,13 @@ class Task:
 
     @cached_property
     def pay(self) -> np.ndarray:
-        """float64[L, events]"""
+        """float64[L, keys]: what each key of `amounts` pays."""
         labels = self.mdp.labels
-        return labels.times * [self.amounts.get(event, 0.0) for event in labels.events]
+        priced_by = [price_key(self.amounts, event, thing) for event, thing in labels.pairs]
+        pay = np.zeros((len(labels.rows), len(self.amounts)))
+        for column, (key, amount) in enumerate(self.amounts.items()):
+            pay[:, column] = labels.totals(amount * (key == other) for other in priced_by)
+        return pay
 
     @cached_property
     def label_reward(self) -> np.ndarray:
@@ -118,7 +67,8 @@ class Task:
         """float64[L, events]: the positive rewards of non-terminal events."""
         labels = self.mdp.labels
         # The last pellet is still a pellet, but a world's own final reward is no subgoal.
-        also_at_the_end = labels.non_terminal & [event != "native" for event in labels.events]
+        counts_at_end = labels.midway.difference(labels.coded)
+        also_at_the_end = np.array([event_of(key) in counts_at_end for key in self.amounts], bool)
         return np.maximum(self.pay, 0) * (~labels.ends[:, None] | also_at_the_end)
 
     @cached_property
@@ -128,12 +78,12 @@ class Task:
     @property
     def intermediate_events(self) -> list[str]:
         paid = self.intermediate_pay.max(axis=0) > 0
-        return [event for event, pays in zip(self.mdp.labels.events, paid, strict=True) if pays]
+        return [event for event, pays in zip(self.amounts, paid, strict=True) if pays]
 
     @property
     def largest_intermediate(self) -> float:
         """The paper's B_I, or 0."""
-        return float(self.intermediate_pay.max())
+        return float(self.intermediate_pay.max(initial=0))
 
     @property
     def goal_reward(self) -> float:
@@ -145,7 +95,7 @@ class Task:
         labels = self.mdp.labels
         pay = self.label_intermediate
         if event is not None:
-            pay = self.intermediate_pay[:, labels.events.index(event)]
+            pay = self.intermediate_pay[:, list(self.amounts).index(event)]
         return ((pay > 0) & ~labels.ends)[self.mdp.tables.label]
 
     @cached_property
