@@ -10,6 +10,8 @@ from pathlib import Path
 from hierrl.errors import InputError
 
 MAX_FILE_BYTES = 8 * 2**20
+PLOT_FORMATS = ("png", "pdf", "svg", "jpg", "jpeg")
+SCRATCH_PREFIX = ".hierrl-partial-"
 
 
 def read_text(path: Path) -> str:
@@ -30,7 +32,8 @@ def read_text(path: Path) -> str:
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a scratch path, which takes the place of `path` once it is complete."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = path.with_name(f".partial-{os.getpid()}-{path.name}")
+    # Not by process number, which two machines with one disk can share.
+    scratch = path.with_name(SCRATCH_PREFIX + os.urandom(8).hex())
     try:
         yield scratch
         scratch.replace(path)
@@ -46,6 +49,14 @@ def write_bytes(path: Path, content: bytes) -> Path:
 
 def write_text(path: Path, text: str) -> Path:
     return write_bytes(path, text.encode())
+
+
+def picture_format(path: Path, formats: tuple[str, ...]) -> str:
+    """Return the format that the file's suffix names; without a suffix, the first."""
+    form = path.suffix.lower().removeprefix(".") or formats[0]
+    if form not in formats:
+        raise InputError(f"{path}: end this file's name with .{' or .'.join(formats)}.")
+    return form
 
 
 @cache

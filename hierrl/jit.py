@@ -1,14 +1,6 @@
-"""numba's compiler, with a cache that is never stale and never needs the package folder.
+"""numba's compiler, in the few modes that hierrl uses."""
 
-numba checks only the file that defines a function, so it misses an edit to a helper elsewhere.
-Here each module's cache folder is named for its source and all that it imports from hierrl.
-"""
-
-import hashlib
-import re
 from collections.abc import Callable
-from functools import cache
-from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
@@ -17,7 +9,7 @@ from llvmlite import ir
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from hierrl.files import cache_folder
+from hierrl.kernel_cache import KernelCache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -27,30 +19,11 @@ i64 = cast(Callable[[Any], int], np.int64)
 u32 = cast(Callable[[Any], int], np.uint32)
 u64 = cast(Callable[[Any], int], np.uint64)
 
-_PACKAGE = Path(__file__).parent
-_IMPORT = re.compile(rb"^from hierrl\.([\w.]+) import", re.MULTILINE)
-
-
-@cache
-def _digest(source: Path) -> str:
-    text = source.read_bytes()
-    digest = hashlib.sha256(text + numba.__version__.encode())
-    for module in _IMPORT.findall(text):
-        imported = _PACKAGE.joinpath(*module.decode().split(".")).with_suffix(".py")
-        if imported.exists():
-            digest.update(_digest(imported).encode())
-    return digest.hexdigest()[:16]
-
 
 def _cached(function: Function, **options: bool) -> Function:
-    folder = cache_folder("numba", _digest(Path(function.__code__.co_filename)))
-    compiler = numba.njit(nogil=True, cache=folder is not None, error_model="numpy", **options)
-    # numba reads its cache setting while it decorates, so others' functions are unaffected.
-    theirs, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
-    try:
-        return cast(Function, compiler(function))
-    finally:
-        numba.config.CACHE_DIR = theirs
+    compiled = numba.njit(nogil=True, error_model="numpy", **options)(function)
+    compiled._cache = KernelCache(function)
+    return cast(Function, compiled)
 
 
 def kernel(function: Function) -> Function:
