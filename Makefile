@@ -4,7 +4,7 @@ BIN := .venv/bin
 PAPER := --out results/paper --overwrite
 FIGURES := $(addprefix figure,3 4 5 6 7 8 9)
 
-.PHONY: demo test lint sweep tables table1 table4 table5 figures $(FIGURES) paper bench survey
+.PHONY: demo test test-oldest lint sweep tables table1 table4 table5 figures $(FIGURES) paper bench survey
 .NOTPARALLEL:
 
 demo: .venv/.core
@@ -12,6 +12,18 @@ demo: .venv/.core
 
 test: lint
 	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadfile
+
+# The same tests, with every dependency at its floor in pyproject.toml.
+test-oldest: .venv/oldest/.ready
+	.venv/oldest/bin/pytest -q -n auto --maxprocesses 4 --dist loadfile
+
+.venv/oldest/.ready: pyproject.toml
+	$(PYTHON) -m venv --clear .venv/oldest
+	grep -oE '"[a-z0-9]+(\[[a-z]+\])?>=[0-9.]+"' pyproject.toml \
+		| sed -E 's/"|\[.*\]//g; s/>=/==/' > .venv/oldest/floors.txt
+	.venv/oldest/bin/pip install --quiet --disable-pip-version-check \
+		--constraint .venv/oldest/floors.txt --editable '.[dev,deep,cluster]'
+	@touch $@
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

@@ -8,7 +8,7 @@ from typing import Any
 
 from hierrl.config.documents import Source, nested, read_document
 from hierrl.errors import located
-from hierrl.experiments.conduct import Logistics, conduct
+from hierrl.experiments.pipeline import RunOptions, run_experiment
 from hierrl.experiments.plan import Experiment, plan, read_sweep
 from hierrl.experiments.results import Results, load_results
 from hierrl.experiments.settings import Resolver
@@ -52,9 +52,10 @@ def plan_sweep(
     return plan_run(resolver)
 
 
-def _conducted(experiment: Experiment, out: Folder | None, plot: bool, *how: Any) -> Results:
-    results = conduct(experiment, Logistics(None if out is None else Path(out), *how))
-    if out is not None and plot:
+def _results(experiment: Experiment, out: Folder | None, *options: Any) -> Results:
+    how = RunOptions(None if out is None else Path(out), *options)
+    results = run_experiment(experiment, how)
+    if out is not None and how.plots:
         from hierrl.reports.plots import save_plots
 
         save_plots(results)
@@ -75,7 +76,7 @@ def run(
 ) -> Results:
     """Train and evaluate. With `out`, save the results there, and resume from what is there."""
     experiment = plan_run(resolver_for(config, set, runs=runs, seed=seed))
-    return _conducted(experiment, out, plot, workers, cluster, overwrite)
+    return _results(experiment, out, workers, cluster, overwrite, plot)
 
 
 def sweep(
@@ -94,7 +95,7 @@ def sweep(
 ) -> Results:
     """As `run`, at each ratio B/B_I and each combination of the values in `over`."""
     experiment = plan_sweep(resolver_for(config, set, runs=runs, seed=seed), ratios, over)
-    return _conducted(experiment, out, plot, workers, cluster, overwrite)
+    return _results(experiment, out, workers, cluster, overwrite, plot)
 
 
 def audit(config: Source, *, set: Overrides | None = None) -> dict[str, Any]:

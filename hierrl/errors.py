@@ -9,6 +9,10 @@ class InputError(ValueError):
     """Bad input. The message says where, what and how to fix it."""
 
 
+class UntrustedError(Exception):
+    """A config that may come from anyone asks for more than its own text."""
+
+
 class JobsFailedError(RuntimeError):
     """Some jobs raised. The others were finished and saved."""
 

@@ -1,4 +1,5 @@
 import os
+import socket
 import subprocess
 import sys
 
@@ -44,3 +45,9 @@ def cli(tmp_path):
         return done
 
     return run
+
+
+@pytest.fixture
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]

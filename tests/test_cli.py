@@ -1,13 +1,12 @@
 """The commands as a user meets them."""
 
 import csv
-import os
-import shutil
 import subprocess
 import sys
 from html.parser import HTMLParser
 
 import pytest
+from matplotlib.font_manager import FontProperties, findfont, get_font
 from PIL import Image
 from support import ROOT, config, function, grid, gym, setting
 
@@ -16,7 +15,7 @@ from hierrl import Outcome
 from hierrl.config.yaml_reader import dump_yaml
 from hierrl.experiments.episode import watch
 from hierrl.reports.pictures import episode_figure, episode_gif
-from hierrl.reports.plots import png
+from hierrl.reports.plots import new_figure, png
 from hierrl.reports.terminal_boards import print_episode
 
 COMMANDS = ["run", "sweep", "audit", "show", "report", "table", "figure", "verify", "init", "list"]
@@ -194,23 +193,38 @@ def test_show_draws_the_episode_that_run_scored(world, algorithm, capsys):
     assert episode_gif([episode]).startswith(b"GIF")
 
 
-def test_an_edit_to_a_helper_in_another_file_reaches_the_kernels(tmp_path):
-    shutil.copytree(ROOT / "hierrl", tmp_path / "hierrl")
-    (tmp_path / "hierrl" / "inner.py").write_text(
-        "from hierrl.jit import helper\n@helper\ndef f(): return 1\n"
-    )
-    (tmp_path / "hierrl" / "outer.py").write_text(
-        "from hierrl.inner import f\nfrom hierrl.jit import kernel\n@kernel\ndef g(): return f()\n"
-    )
+@pytest.mark.parametrize(
+    ("suffix", "start"), [("png", b"\x89PNG"), ("pdf", b"%PDF"), ("SVG", b"<?xml")]
+)
+def test_a_pictures_suffix_chooses_its_format(cli, tmp_path, suffix, start):
+    cli("show", "figure3", "--png", f"x.{suffix}")
+    assert (tmp_path / f"x.{suffix}").read_bytes().startswith(start)
 
-    def result(cache):
-        command = [sys.executable, "-B", "-c", "from hierrl.outer import g; print(g())"]
-        env = os.environ | {"HIERRL_CACHE": str(cache)}
-        return subprocess.check_output(command, cwd=tmp_path, env=env, text=True).strip()
 
-    assert result(tmp_path / "cache") == "1"
-    inner = tmp_path / "hierrl" / "inner.py"
-    inner.write_text(inner.read_text().replace("1", "2"))
-    assert result(tmp_path / "cache") == "2"
-    assert result(inner / "not a folder") == "2"
-    assert not list((tmp_path / "hierrl").rglob("*.nbi"))
+def test_a_suffix_that_names_no_such_format_is_refused(cli):
+    assert ".gif" in cli("show", "figure3", "--gif", "x.mp4", status=2).stderr
+
+
+def test_a_character_that_the_usual_font_lacks_is_drawn_from_another():
+    letter = "\N{MATHEMATICAL SCRIPT CAPITAL A}"  # matplotlib ships it, in its STIX fonts
+    figure, (axes,) = new_figure(2, 2)
+    title = axes.set_title(f"x {letter}")
+    png(figure)
+    files = [findfont(FontProperties([family])) for family in title.get_fontfamily()]
+    assert [bool(get_font(file).get_char_index(ord(letter))) for file in files] == [False, True]
+
+
+@pytest.mark.parametrize("error", ["ZeroDivisionError", "EOFError"])
+def test_a_crash_has_a_status_of_its_own(error):
+    script = f"""
+import hierrl.api
+def crash(*a, **k): raise {error}
+hierrl.api.audit = crash
+import hierrl.__main__"""
+    done = subprocess.run([sys.executable, "-c", script, "audit", "maze"], capture_output=True)
+    assert done.returncode == 3 and error.encode() in done.stderr
+
+
+def test_code_that_exits_passes_no_check(cli, tmp_path):
+    (tmp_path / "quits.py").write_text("raise SystemExit(0)")
+    assert "exit" in cli("audit", "quits.py:make", "--fail-on", "farming", status=2).stderr

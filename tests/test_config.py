@@ -2,6 +2,8 @@
 
 import contextlib
 import re
+import subprocess
+import sys
 
 import pytest
 from hypothesis import given, settings
@@ -262,3 +264,14 @@ def test_bundled_configs_are_valid_and_resolve_to_themselves(name):
     experiment = plan_run(resolver_for(name))
     again = plan_run(resolver_for(parse_yaml(dump_yaml(experiment.config))))
     assert [cell.key for cell in again.cells] == [cell.key for cell in experiment.cells]
+
+
+def test_pyyaml_without_libyaml():
+    script = """
+import sys
+sys.modules["yaml._yaml"] = None
+import yaml
+from hierrl.config.yaml_reader import dump_yaml, parse_yaml
+config = {"map": ">.\\n.G\\n", "reward": {"goal": 1e-3}}
+assert not yaml.__with_libyaml__ and parse_yaml(dump_yaml(config)) == config"""
+    assert subprocess.run([sys.executable, "-c", script]).returncode == 0

@@ -183,3 +183,18 @@ def test_without_jax_there_is_a_hint_and_all_else_works():
         [sys.executable, "-c", script], capture_output=True, text=True, check=True
     )
     assert done.stdout.count("\n") == 1 and ".[deep]" in done.stdout
+
+
+@pytest.mark.parametrize("name", ["dqn", "ppo"])
+def test_results_do_not_depend_on_the_callers_precision(name):
+    chosen = setting(grid(">.G"), algorithm=name, checkpoints=[20])
+    usual = train(chosen).policy.table
+    with jax.enable_x64(True):
+        np.testing.assert_array_equal(train(chosen).policy.table, usual)
+
+
+def test_dqn_replays_every_place_of_a_large_buffer():
+    h, key = SimpleNamespace(batch=4000, buffer=2**26), np.array([1, 2], np.uint32)
+    places = np.asarray(dqn.replayed(h, key, 0, np.int32(2**26)))
+    for classes in (places % 4, places >> 24):
+        assert np.bincount(classes) == pytest.approx([1000] * 4, abs=120)

@@ -3,7 +3,6 @@
 import json
 import shutil
 import signal
-import socket
 import sqlite3
 import subprocess
 import sys
@@ -110,8 +109,9 @@ def test_a_different_experiment_is_refused_until_overwritten(tmp_path, change, w
     with pytest.raises(hierrl.InputError, match=f"different experiment.*{why}"):
         hierrl.run(first | change, out=tmp_path)
     assert tables(tmp_path) == before
-    results = hierrl.run(first | change, out=tmp_path, overwrite=True)
-    assert computed(tmp_path) == results.summary.runs[0]
+    hierrl.run(first | change, out=tmp_path, overwrite=True)
+    hierrl.run(first | change, out=tmp_path / "fresh")
+    assert tables(tmp_path) == tables(tmp_path / "fresh") != before
 
 
 def test_by_default_a_changed_map_gets_a_folder_of_its_own(cli, tmp_path):
@@ -189,15 +189,10 @@ def test_a_failed_job_is_named_and_spares_the_others(tmp_path, monkeypatch):
     assert computed(tmp_path) == 4
 
 
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        return server.getsockname()[1]
-
-
-def test_a_cluster_that_loses_a_worker(tmp_path, expected):
+def test_a_cluster_that_loses_a_worker(tmp_path, expected, free_port):
     from distributed import Client
 
-    address = f"tcp://127.0.0.1:{free_port()}"
+    address = f"tcp://127.0.0.1:{free_port}"
 
     def dask(*arguments):
         home = tmp_path / f"home{len(processes)}"
@@ -233,8 +228,3 @@ def test_a_cluster_that_loses_a_worker(tmp_path, expected):
         for process in processes:
             process.kill()
             process.wait()
-
-
-def test_no_scheduler(cli):
-    failed = cli("run", "maze", "--cluster", f"tcp://127.0.0.1:{free_port()}", status=2)
-    assert "dask scheduler" in failed.stderr

@@ -5,12 +5,10 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.stats import binomtest
 from support import config, grid
 
 import hierrl
 from hierrl.experiments.columns import read_csv, write_csv
-from hierrl.experiments.statistics import win_interval
 from hierrl.worlds.grid.world import BuiltInGrid
 
 COLUMNS = (
@@ -34,22 +32,6 @@ def test_the_summary_is_what_pandas_makes_of_the_trials():
     t = results.trials
     np.testing.assert_allclose(t["return"], 10 * t.won + t.intermediate - 0.01 * t.steps, atol=1e-9)
     assert t.steps.max() == 200
-
-
-@pytest.mark.parametrize("wins", [0, 1, 37, 100])
-def test_with_one_episode_a_run_the_interval_is_wilsons(wins):
-    expected = binomtest(wins, 100).proportion_ci(method="wilson")
-    assert win_interval((np.arange(100) < wins)[:, None]) == pytest.approx(expected)
-
-
-@pytest.mark.parametrize("spread", [0.3, 3, 300])
-def test_the_interval_covers_when_runs_differ(spread):
-    rng, covered = np.random.default_rng(0), 0
-    for _ in range(500):
-        skill = rng.beta(0.7 * spread, 0.3 * spread, (20, 1))
-        low, high = win_interval(rng.random((20, 100)) < skill)
-        covered += low <= 0.7 <= high
-    assert 0.92 <= covered / 500 <= 0.995
 
 
 def test_speedups_of_a_planner_are_its_sweeps():

@@ -6,7 +6,7 @@ import typer
 
 from hierrl import __version__
 from hierrl.cli import audit, catalogue, paper, report, run, show, verify
-from hierrl.cli.process import run_process
+from hierrl.cli.process import guarded, run_process
 
 app = typer.Typer(
     help="Do my subgoal rewards speed learning up, do they bend the path, and can they be "
@@ -18,10 +18,10 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 for _command in (run.run, run.sweep, audit.audit, show.show, report.report):
-    app.command()(_command)
+    app.command()(guarded(_command))
 for _other in (paper.table, paper.figure, verify.verify, catalogue.init):
-    app.command()(_other)
-app.command("list")(catalogue.list_everything)
+    app.command()(guarded(_other))
+app.command("list")(guarded(catalogue.list_everything))
 
 
 def _print_version(wanted: bool) -> None:

@@ -28,7 +28,7 @@ def audit(
     out: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Also save DIR/audit.json.")
     ] = None,
-) -> None:
+) -> int:
     """Is it faster, is the path the same, can it be farmed?"""
     from hierrl import api
     from hierrl.config.schema import match_name
@@ -53,4 +53,4 @@ def audit(
     ]
     if failed:
         typer.echo("\n".join(failed), err=True)
-        raise typer.Exit(CHECK_FAILED)
+    return CHECK_FAILED if failed else 0

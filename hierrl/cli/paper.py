@@ -23,15 +23,15 @@ def _overrides(changes: list[str] | None, *fixed: str) -> dict[str, Any]:
     return overrides
 
 
-def _results(name: str, out: Path | None, keys: dict[str, Any], *logistics: Any) -> "Results":
+def _results(name: str, out: Path | None, keys: dict[str, Any], *how_to_run: Any) -> "Results":
     """Run a bundled config in a folder of its name. The table or figure goes beside that folder."""
     from hierrl.api import plan_run, resolver_for
     from hierrl.config.bundled import bundled_configs
-    from hierrl.experiments.conduct import Logistics, conduct
+    from hierrl.experiments.pipeline import RunOptions, run_experiment
 
-    how = Logistics(out and out / name, *logistics)
+    how = RunOptions(out and out / name, *how_to_run)
     experiment = plan_run(resolver_for(bundled_configs()[name], **keys))
-    return conduct(experiment, how.in_default_folder(RESULTS, experiment))
+    return run_experiment(experiment, how.in_default_folder(RESULTS, experiment))
 
 
 def table(

@@ -5,14 +5,16 @@ import os
 import signal
 import socket
 import sys
+import traceback
 from collections.abc import Callable
+from functools import wraps
 from threading import Thread
 from typing import Any, NoReturn
 
 from hierrl import progress
 from hierrl.errors import InputError, JobsFailedError
 
-CHECK_FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
+CHECK_FAILED, BAD_INPUT, CRASHED, INTERRUPTED = 1, 2, 3, 130
 _SHOW_CURSOR = b"\x1b[?25h"
 
 
@@ -48,6 +50,41 @@ def _fail(message: object, status: int) -> NoReturn:
     sys.exit(status)
 
 
+def guarded(command: Callable[..., int | None]) -> Callable[..., None]:
+    """Give each way that a command can end its own status. It returns one if a check fails.
+
+    typer would turn some errors into status 1, so they are caught before it sees them.
+    """
+
+    @wraps(command)
+    def run(*arguments: Any, **options: Any) -> None:
+        try:
+            status = command(*arguments, **options)
+        except InputError as error:
+            _fail(error, BAD_INPUT)
+        except SystemExit as error:
+            _fail(f"the config's code called exit({error.code!r}). Remove that call.", BAD_INPUT)
+        except JobsFailedError as error:
+            _fail(error, CRASHED)
+        except MemoryError:
+            _fail("out of memory. Use fewer --workers, or a smaller world.", CRASHED)
+        except BrokenPipeError:
+            os._exit(128 + signal.SIGPIPE)
+        except OSError as error:
+            _fail(
+                f"{error.filename or 'cannot write'}: {error.strerror or error}. Check the path, "
+                "the permissions and the free space. Finished work is saved; the same command "
+                "resumes.",
+                BAD_INPUT,
+            )
+        except Exception:
+            traceback.print_exc()
+            _fail("this is a bug in hierrl. Please report it, with the lines above.", CRASHED)
+        sys.exit(status)
+
+    return run
+
+
 def run_process(app: Callable[[], Any]) -> None:
     _exit_on_interrupt()
     sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
@@ -56,17 +93,5 @@ def run_process(app: Callable[[], Any]) -> None:
     gc.set_threshold(500_000)
     try:
         app()
-    except InputError as error:
-        _fail(error, BAD_INPUT)
-    except JobsFailedError as error:
-        _fail(error, CHECK_FAILED)
-    except MemoryError:
-        _fail("out of memory. Use fewer --workers, or a smaller world.", CHECK_FAILED)
-    except OSError as error:
-        _fail(
-            f"{error.filename or 'cannot write'}: {error.strerror or error}. Check the path, the "
-            "permissions and the free space. Finished work is saved; the same command resumes.",
-            BAD_INPUT,
-        )
     finally:
         gc.freeze()

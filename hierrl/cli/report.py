@@ -5,10 +5,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from hierrl.cli.show import MAX_PANELS
-from hierrl.errors import InputError
+from hierrl.errors import InputError, UntrustedError
 
 if TYPE_CHECKING:
     from hierrl.experiments.episode import Episode
+    from hierrl.experiments.results import Results
 
 
 class Format(StrEnum):
@@ -17,27 +18,31 @@ class Format(StrEnum):
     LATEX = "latex"
 
 
-def _examine(config: Path) -> tuple[dict[str, Any], list["Episode"], list[str]]:
+def _examine(
+    results: "Results", run_code: bool
+) -> tuple[dict[str, Any], list["Episode"], list[str]]:
     """Return each setting's audit and an episode, and why any of them had to be left out."""
     from hierrl.analysis.audit import audit_problem
-    from hierrl.api import resolver_for
     from hierrl.experiments.episode import watch
+    from hierrl.experiments.revisit import saved_settings
     from hierrl.progress import tracked
 
+    try:
+        settings = saved_settings(results, run_code)
+    except UntrustedError as error:
+        return {}, [], [f"No audit or pictures: {error}. If you trust the folder, add --run-code."]
+    except InputError as error:
+        return {}, [], [f"No audit or pictures: {error}"]
     audits, episodes, omissions = {}, [], []
-    resolver = resolver_for(config)
-    names = list(resolver.changes)
-    if len(names) > MAX_PANELS:
+    if len(settings) > MAX_PANELS:
         omissions.append(f"Only the first {MAX_PANELS} settings are audited and drawn.")
-    with tracked("Auditing and drawing", len(names[:MAX_PANELS])) as advance:
-        for name in names[:MAX_PANELS]:
+    with tracked("Auditing and drawing", len(settings[:MAX_PANELS])) as advance:
+        for setting in settings[:MAX_PANELS]:
             try:
-                setting = resolver.setting(name)
                 episodes.append(watch(setting))
-                audits[name] = audit_problem(setting.problem)
+                audits[setting.name] = audit_problem(setting.problem)
             except InputError as error:
-                why = str(error).replace(str(config), config.name)
-                omissions.append(f"{name} has no audit: {why}")
+                omissions.append(f"{setting.name} has no audit: {error}")
             advance(1)
     return audits, episodes, omissions
 
@@ -52,13 +57,17 @@ def report(
         Path | None,
         Option(metavar="DIR", help="Where to put report.html. Default: with the results."),
     ] = None,
+    run_code: Annotated[
+        bool,
+        Option("--run-code", help="Run the Python code that the folder names, to audit its world."),
+    ] = False,
 ) -> None:
     """Reprint saved results, and write them as one HTML page."""
     from hierrl.api import load
-    from hierrl.experiments.folder import CONFIG
+    from hierrl.experiments.manifest import CONFIG, PAGE, config_was_edited, is_own_page
     from hierrl.files import read_text, write_text
     from hierrl.reports import export
-    from hierrl.reports.console import print_tables, saved, say_verbatim
+    from hierrl.reports.console import print_tables, saved, say, say_verbatim
     from hierrl.reports.tables import result_tables
 
     results = load(folder)
@@ -68,6 +77,13 @@ def report(
         return
     from hierrl.reports.html import page
 
+    path = (out or folder) / PAGE
+    if path.exists() and not is_own_page(path):
+        raise InputError(f"{path}: hierrl did not write this file. Move it, or choose --out.")
     print_tables(result_tables(results))
-    html = page(results, read_text(folder / CONFIG), *_examine(folder / CONFIG))
-    saved(write_text((out or folder) / "report.html", html))
+    audits, episodes, omissions = _examine(results, run_code)
+    for omission in omissions:
+        say(omission, "dim")
+    is_as_run = (folder / CONFIG).is_file() and not config_was_edited(folder, results.manifest)
+    config = read_text(folder / CONFIG) if is_as_run else None
+    saved(write_text(path, page(results, config, audits, episodes, omissions)))

@@ -6,20 +6,20 @@ from typer import Option
 from hierrl.cli import options as o
 
 if TYPE_CHECKING:
-    from hierrl.experiments.conduct import Logistics
+    from hierrl.experiments.pipeline import RunOptions
     from hierrl.experiments.plan import Experiment
 
 RESULTS = Path("results")
 
 
-def _carry_out(experiment: "Experiment", how: "Logistics", no_plot: bool) -> None:
-    from hierrl.experiments.conduct import conduct
+def _carry_out(experiment: "Experiment", how: "RunOptions") -> None:
+    from hierrl.experiments.pipeline import run_experiment
     from hierrl.reports.console import print_tables, saved
     from hierrl.reports.tables import result_tables
 
-    results = conduct(experiment, how.in_default_folder(RESULTS, experiment))
+    results = run_experiment(experiment, how.in_default_folder(RESULTS, experiment))
     print_tables(result_tables(results))
-    if not no_plot:
+    if how.plots:
         from hierrl.reports.plots import save_plots
 
         save_plots(results)
@@ -39,11 +39,11 @@ def run(
 ) -> None:
     """Train, evaluate, print the table and save the results."""
     from hierrl.api import plan_run, resolver_for
-    from hierrl.experiments.conduct import Logistics
+    from hierrl.experiments.pipeline import RunOptions
 
-    how = Logistics(out, workers, cluster, overwrite)
+    how = RunOptions(out, workers, cluster, overwrite, not no_plot)
     resolver = resolver_for(config, o.overrides(changes), runs=runs, seed=seed)
-    _carry_out(plan_run(resolver), how, no_plot)
+    _carry_out(plan_run(resolver), how)
 
 
 def sweep(
@@ -69,10 +69,10 @@ def sweep(
     from dataclasses import replace
 
     from hierrl.api import plan_sweep, resolver_for
-    from hierrl.experiments.conduct import Logistics
+    from hierrl.experiments.pipeline import RunOptions
 
-    how = Logistics(out, workers, cluster, overwrite)
+    how = RunOptions(out, workers, cluster, overwrite, not no_plot)
     resolver = resolver_for(config, o.overrides(changes), runs=runs, seed=seed)
     listed = None if ratios is None else o.values(ratios, "--ratios")
     experiment = plan_sweep(resolver, listed, o.grid(over))
-    _carry_out(replace(experiment, name=experiment.name + "-sweep"), how, no_plot)
+    _carry_out(replace(experiment, name=experiment.name + "-sweep"), how)

@@ -22,7 +22,9 @@ def show(
         ),
     ] = None,
     run: Annotated[int, Option(metavar="N", min=0, max=10**9, help="Which run to show.")] = 0,
-    png: Annotated[Path | None, Option(metavar="FILE", help="Save the paths and values.")] = None,
+    png: Annotated[
+        Path | None, Option(metavar="FILE", help="Save the paths and values: .png, .pdf or .svg.")
+    ] = None,
     gif: Annotated[Path | None, Option(metavar="FILE", help="Save the episodes, animated.")] = None,
     out: Annotated[Path | None, Option(metavar="DIR", help="Save show.png and show.gif.")] = None,
     seed: o.Seed = None,
@@ -31,10 +33,13 @@ def show(
     """Draw the world, the values and the policy's path."""
     from hierrl.api import resolver_for
     from hierrl.experiments.episode import watch
-    from hierrl.files import write_bytes
+    from hierrl.files import PLOT_FORMATS, picture_format, write_bytes
     from hierrl.reports.console import saved
     from hierrl.reports.terminal_boards import print_episode
 
+    for path, formats in ((png, PLOT_FORMATS), (gif, ("gif",))):
+        if path is not None:
+            picture_format(path, formats)
     resolver = resolver_for(config, o.overrides(changes), seed=seed)
     names = list(resolver.changes)
     if setting is not None and setting not in names:

@@ -10,7 +10,7 @@ def verify(
         int, typer.Option(metavar="N", min=1, max=10**6, help="MDPs to generate per statement.")
     ] = 200,
     seed: Annotated[int, typer.Option(metavar="N", min=0, help="Seed of the generator.")] = 0,
-) -> None:
+) -> int:
     """Test the paper's and the lecture's results on random MDPs."""
     from hierrl.analysis.verify import verify_statements
     from hierrl.analysis.verify.paper import errors_of_the_paper
@@ -35,5 +35,5 @@ def verify(
             Table("The paper's errors", ["where", "demonstration"], shown, text_columns=2),
         ]
     )
-    if not (all(t.passed for t in tallies) and all(e.shown for e in errors)):
-        raise typer.Exit(CHECK_FAILED)
+    passed = all(t.passed for t in tallies) and all(e.shown for e in errors)
+    return 0 if passed else CHECK_FAILED

@@ -24,6 +24,7 @@ class Document:
     name: str  # the default name of its results folder
     origin: str  # what error messages call it
     folder: Path  # what its paths are relative to
+    trusted: bool = True  # if not, it may neither name code nor read other files
 
 
 def find_config(source: str | PathLike[str]) -> Path:
@@ -71,7 +72,7 @@ def _merged(base: Any, override: Any) -> Any:
 
 def _is_environment_id(text: str) -> bool:
     """Such as FrozenLake-v1, my_module:Mine-v0 or my_file.py:make_env."""
-    return re.fullmatch(r"[\w/.-]+-v\d+|.{2,}:[\w./-]+", text) is not None
+    return re.fullmatch(r"[\w/.-]+-v\d+|.+:\w[\w./-]*", text) is not None
 
 
 def as_block(value: Any) -> Any:

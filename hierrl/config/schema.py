@@ -10,6 +10,12 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 from hierrl.errors import InputError, shorten, suggest
 
 MAX_STEPS = 10**8
+_BOUNDS = {
+    "greater_than": "greater than",
+    "greater_than_equal": "greater than or equal to",
+    "less_than": "less than",
+    "less_than_equal": "less than or equal to",
+}
 
 
 def _not_boolean(value: Any) -> Any:
@@ -94,6 +100,10 @@ def _explain(model: type[Block], error: Mapping[str, Any]) -> str:
         return "has no value. Give it one, or remove the key."
     if kind in ("model_type", "dict_type"):
         return f"{shorten(value)} should be a mapping, such as {{key: value}}."
+    if kind in _BOUNDS:  # pydantic would print the limit as a float, in full
+        (limit,) = error["ctx"].values()
+        written = f"{limit:,}" if isinstance(limit, int) else f"{limit:g}"
+        return f"{shorten(value)} should be {_BOUNDS[kind]} {written}."
     problem = re.sub(r"^(Value error,|Input|List|Dictionary) | after validation", "", error["msg"])
     return f"{shorten(value)} {problem.rstrip('.')}."
 

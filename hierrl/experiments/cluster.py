@@ -3,7 +3,7 @@
 import logging
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import Any
 
@@ -22,13 +22,14 @@ def _release() -> str:
     return f"{__version__} ({code_digest()})"
 
 
-def _connect(address: str) -> Any:
+def _connect(address: str, cleanup: ExitStack) -> Any:
     try:
         from distributed import Client
     except ImportError:
         raise InputError("this needs Dask. In hierrl's folder: pip install '.[cluster]'") from None
-    for name in ("distributed", "distributed.client"):
-        logging.getLogger(name).setLevel(logging.CRITICAL)  # we report its troubles in a line
+    for logger in map(logging.getLogger, ("distributed", "distributed.client")):
+        cleanup.callback(logger.setLevel, logger.level)
+        logger.setLevel(logging.CRITICAL)  # we report its troubles in a line
     try:
         return Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError):
@@ -65,10 +66,9 @@ def _share(client: Any, arena: Arena) -> Any:
 
 @contextmanager
 def cluster(address: str) -> Iterator[Pool]:
-    with located(f"--cluster {address}"):
-        client = _connect(address)
-    with client:
+    with ExitStack() as cleanup:
         with located(f"--cluster {address}"):
+            client = cleanup.enter_context(_connect(address, cleanup))
             _await_workers(client)
         try:
             yield Pool(

@@ -117,6 +117,7 @@ def read_csv(path: Path) -> "pd.DataFrame":
         dtype={"setting": str, "baseline": str},
         keep_default_na=False,
         na_values=[""],
+        float_precision="round_trip",
     )
     for name, column in frame.items():
         if pd.api.types.is_string_dtype(column):

@@ -1,56 +1,26 @@
-"""A results folder holds one experiment, which may grow but never changes in silence."""
+"""A results folder holds one experiment, which may grow but never changes in silence.
 
-import json
-from collections.abc import Iterator
-from contextlib import contextmanager
+Finished results stay as they are until all that replaces them is on the disk. Files that hierrl
+did not write are never touched.
+"""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from itertools import count
 from pathlib import Path
 from typing import Any
 
-from hierrl import __version__
 from hierrl.config.yaml_reader import dump_yaml
 from hierrl.errors import InputError, shorten
+from hierrl.experiments import manifest as m
+from hierrl.experiments.manifest import CONFIG, MANIFEST, PAGE, STORE, Manifest
 from hierrl.experiments.plan import Experiment
 from hierrl.experiments.store import Store, open_store
-from hierrl.files import code_digest, read_text, write_text
-
-FORMAT = 1
-MANIFEST, CONFIG, STORE = "manifest.json", "experiment.yaml", "work.sqlite"
-TABLES = ("summary", "trials", "speedups", "sweep", "breakpoints")
-_DRAWN: tuple[str, ...] = ("curves.png", "sweep.png", "report.html")
-_OUTPUTS = (*(f"{table}.csv" for table in TABLES), *_DRAWN)
+from hierrl.files import SCRATCH_PREFIX, read_text, replacing, write_text
 
 
-def read_manifest(folder: Path) -> dict[str, Any]:
-    path = folder / MANIFEST
-    if not path.is_file():
-        raise InputError(f"{folder}: not a results folder: it has no {MANIFEST}.")
-    try:
-        manifest = json.loads(read_text(path))
-        newer = manifest["format"] > FORMAT
-    except (json.JSONDecodeError, KeyError, TypeError):
-        raise InputError(f"{path}: not a manifest of hierrl's. Choose another folder.") from None
-    if newer:
-        raise InputError(
-            f"{folder}: its results have format {manifest['format']}, which is newer than this "
-            f"hierrl's {FORMAT}. Upgrade hierrl, or choose another folder."
-        )
-    return manifest
-
-
-def write_manifest(folder: Path, manifest: dict[str, Any]) -> None:
-    write_text(folder / MANIFEST, json.dumps(manifest, indent=2, ensure_ascii=False) + "\n")
-
-
-def identity(experiment: Experiment) -> dict[str, Any]:
-    return {
-        "format": FORMAT,
-        "name": experiment.name,
-        "versions": {"hierrl": __version__},
-        "code": code_digest(),
-        "cells": {cell.title: [cell.key, cell.setting.runs] for cell in experiment.cells},
-        "complete": False,
-    }
+def _present(folder: Path) -> Manifest | None:
+    return m.read_manifest(folder) if (folder / MANIFEST).exists() else None
 
 
 def _first_change(folder: Path, experiment: Experiment) -> str:
@@ -62,64 +32,104 @@ def _first_change(folder: Path, experiment: Experiment) -> str:
     return "its world or its settings differ"
 
 
-def _conflict(folder: Path, experiment: Experiment) -> str | None:
-    """Return why the experiment cannot go into the folder, or None if it extends what is there."""
-    if not (folder / MANIFEST).exists():
-        theirs = [name for name in (CONFIG, *_OUTPUTS) if (folder / name).exists()]
-        return f"it has a {theirs[0]} but no {MANIFEST}" if theirs else None
-    old, new = read_manifest(folder), identity(experiment)
-    made_by = old.get("versions", {}).get("hierrl"), old.get("code")
-    if made_by != (__version__, new["code"]):
-        return "another version of hierrl made it: {} ({})".format(*made_by)
+def _difference(folder: Path, old: Manifest, experiment: Experiment) -> str | None:
+    """Return how the experiment differs from the folder's, or None if it extends that one."""
+    if not m.made_by_this_version(old):
+        return f"another version of hierrl made it: {old['versions'].get('hierrl')}"
+    cells = {cell.title: cell for cell in experiment.cells}
     for title, (key, runs) in old["cells"].items():
-        new_key, new_runs = new["cells"].get(title, (None, 0))
-        if new_key != key or new_runs < runs:
+        finished = runs if old.get("complete") else 0
+        if title not in cells or cells[title].key != key or cells[title].setting.runs < finished:
             return _first_change(folder, experiment)
     return None
 
 
-def default_folder(parent: Path, experiment: Experiment) -> Path:
-    """Return parent/name; if another experiment is there, name-2, and so on."""
+def _outputs(experiment: Experiment, plots: bool) -> list[str]:
+    return m.outputs(experiment.swept, len(experiment.cells) > 1, plots)
+
+
+def _check(folder: Path, experiment: Experiment, plots: bool, overwrite: bool) -> None:
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"{folder}: this is a file. Give --out a folder.")
+    old = _present(folder)
+    for name in _outputs(experiment, plots):
+        if (folder / name).exists() and not (old and name in m.own_files(old)):
+            raise InputError(
+                f"{folder / name}: no manifest says that hierrl wrote this file, so it will not "
+                "replace it. Move it, or choose another --out."
+            )
+    if old and not overwrite and (difference := _difference(folder, old, experiment)):
+        raise InputError(
+            f"{folder}: it holds a different experiment ({difference}). Choose another --out, "
+            "or replace it with --overwrite."
+        )
+
+
+def default_folder(parent: Path, experiment: Experiment, plots: bool, overwrite: bool) -> Path:
+    """Return parent/name; if the experiment cannot go there, name-2, and so on."""
     for n in count(1):
         folder = parent / (experiment.name + (f"-{n}" if n > 1 else ""))
         try:
-            if not folder.is_file() and _conflict(folder, experiment) is None:
-                break
+            _check(folder, experiment, plots, overwrite and n == 1)
+            break
         except InputError:
             continue
     return folder
 
 
 @contextmanager
-def claim(folder: Path | None, experiment: Experiment, overwrite: bool) -> Iterator[Store]:
-    """Lock the folder, and record that it now holds this experiment."""
-    if folder is None:
-        with open_store(None) as store:
-            yield store
-        return
-
-    def check() -> bool:
-        conflict = _conflict(folder, experiment)
-        if conflict and not overwrite:
-            raise InputError(
-                f"{folder}: it holds a different experiment ({conflict}). Choose another --out, "
-                "or replace it with --overwrite."
-            )
-        return bool(conflict)
-
-    if folder.exists() and not folder.is_dir():
-        raise InputError(f"{folder}: this is a file. Give --out a folder.")
-    check()  # before the lock, which leaves a file behind
-    folder.mkdir(parents=True, exist_ok=True)
-    with open_store(folder / STORE) as store:
-        manifest = identity(experiment)
-        if check() or not (folder / MANIFEST).exists():
-            store.clear()
-            outdated = _OUTPUTS
-        else:
-            outdated = _DRAWN if read_manifest(folder)["cells"] != manifest["cells"] else ()
-        for path in [*(folder / name for name in outdated), *folder.glob(".partial-*")]:
-            path.unlink(missing_ok=True)
-        write_manifest(folder, manifest)
-        write_text(folder / CONFIG, dump_yaml(experiment.config))
+def claim(
+    folder: Path | None, experiment: Experiment, plots: bool, overwrite: bool
+) -> Iterator[Store]:
+    """Lock the folder. If it has no results yet, record how to resume this experiment."""
+    if folder is not None:
+        _check(folder, experiment, plots, overwrite)  # before the lock, which leaves a file behind
+        folder.mkdir(parents=True, exist_ok=True)
+    with open_store(folder and folder / STORE) as store:
+        if folder is not None:
+            _check(folder, experiment, plots, overwrite)
+            for scratch in folder.glob(f"{SCRATCH_PREFIX}*"):
+                scratch.unlink(missing_ok=True)
+            old = _present(folder)
+            if old is None or not (old.get("complete") or "summary.csv" in m.own_files(old)):
+                publish(folder, experiment, m.identity(experiment), {})
         yield store
+
+
+def has_finished_results(folder: Path) -> bool:
+    return bool((_present(folder) or {}).get("complete"))
+
+
+def _keep_edited_config(folder: Path) -> None:
+    names = (folder / f"experiment-edited-{n}.yaml" for n in count(1))
+    (folder / CONFIG).rename(next(name for name in names if not name.exists()))
+
+
+def publish(
+    folder: Path,
+    experiment: Experiment,
+    manifest: dict[str, Any],
+    writers: Mapping[str, Callable[[Path], object]],
+    plots: bool = False,
+) -> None:
+    """Put these files in place of the folder's old results. The plots are drawn afterwards."""
+    old = _present(folder)
+    before = m.own_files(old) if old else []
+    same = old and old["cells"] == manifest["cells"] and m.made_by_this_version(old)
+    drawn = [n for n in m.PLOTS if n in _outputs(experiment, plots) or (same and n in before)]
+    manifest["files"] = [CONFIG, *writers, *drawn]
+    with ExitStack() as staged:
+        for name, write in writers.items():
+            write(staged.enter_context(replacing(folder / name)))
+        # Only renaming is left. If it is cut short, the folder must not pass for a finished one.
+        either = sorted({*before, *manifest["files"]})
+        m.write_manifest(folder, manifest | {"complete": False, "files": either})
+    outdated = [name for name in before if name not in (CONFIG, *writers, *(drawn if same else ()))]
+    if not same and (folder / PAGE).is_file() and m.is_own_page(folder / PAGE):
+        outdated.append(PAGE)
+    for name in outdated:
+        (folder / name).unlink(missing_ok=True)
+    if old and m.config_was_edited(folder, old):
+        _keep_edited_config(folder)
+    write_text(folder / CONFIG, dump_yaml(experiment.config))
+    m.write_manifest(folder, manifest)

@@ -4,6 +4,7 @@ import platform
 import sys
 import time
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,8 @@ from hierrl.errors import InputError, JobsFailedError
 from hierrl.experiments import executors
 from hierrl.experiments.cluster import cluster
 from hierrl.experiments.columns import column_names, write_csv, write_rows
-from hierrl.experiments.folder import claim, default_folder, identity, write_manifest
+from hierrl.experiments.folder import claim, default_folder, has_finished_results, publish
+from hierrl.experiments.manifest import identity
 from hierrl.experiments.plan import Cell, Experiment
 from hierrl.experiments.results import Results, trial_blocks
 from hierrl.experiments.runner import missing_work, run_work
@@ -25,24 +27,24 @@ _LIBRARIES = ("numpy", "numba", "gymnasium", "minigrid", "jax", "optax", "distri
 
 
 @dataclass(frozen=True)
-class Logistics:
+class RunOptions:
     """How to run an experiment. None of this changes its results."""
 
     out: Path | None = None
     workers: int | None = None
     cluster: str | None = None
     overwrite: bool = False
+    plots: bool = False  # whether the caller will draw them
 
     def __post_init__(self) -> None:
         if self.workers is not None and not 1 <= self.workers <= MAX_WORKERS:
             raise InputError(f"--workers: {self.workers} should be from 1 to {MAX_WORKERS}.")
 
-    def in_default_folder(self, parent: Path, experiment: Experiment) -> "Logistics":
+    def in_default_folder(self, parent: Path, experiment: Experiment) -> "RunOptions":
         """Without `out`, choose a folder under `parent` that holds no other experiment."""
         if self.out is not None:
             return self
-        named = parent / experiment.name
-        return replace(self, out=named if self.overwrite else default_folder(parent, experiment))
+        return replace(self, out=default_folder(parent, experiment, self.plots, self.overwrite))
 
 
 def _notes(records: dict[Cell, np.ndarray]) -> list[str]:
@@ -83,10 +85,10 @@ def _tables(experiment: Experiment, records: dict[Cell, np.ndarray]) -> dict[str
     return {name: rows for name, rows in tables.items() if rows}
 
 
-def conduct(experiment: Experiment, how: Logistics) -> Results:
+def run_experiment(experiment: Experiment, how: RunOptions) -> Results:
     """Run what is missing, and write the tables."""
     began = time.perf_counter()
-    with claim(how.out, experiment, how.overwrite) as store:
+    with claim(how.out, experiment, how.plots, how.overwrite) as store:
         work, failures = missing_work(experiment.cells, store), []
         if work:
             local = executors.threads(how.workers or executors.default_workers())
@@ -99,20 +101,20 @@ def conduct(experiment: Experiment, how: Logistics) -> Results:
             if not store.missing(cell.key, cell.setting.runs)
         }
         manifest, tables = _described(experiment, records), _tables(experiment, records)
-        results = Results(manifest, tables, how.out, records)
-        if how.out is not None and records:
-            names = column_names(trial_blocks(records, slice(1)))
-            write_csv(how.out / "trials.csv", names, trial_blocks(records))
-            for name, rows in tables.items():
-                write_rows(how.out / f"{name}.csv", rows)
         manifest |= {
             "complete": not failures,
             "runs_computed": sum(len(runs) for _, runs in work),
             "timings": {"jobs": trained - began, "tables": time.perf_counter() - trained},
         }
-        if how.out is not None:
-            write_manifest(how.out, manifest)
+        if how.out and records and not (failures and has_finished_results(how.out)):
+            writers: dict[str, Any] = {
+                f"{name}.csv": partial(write_rows, rows=rows) for name, rows in tables.items()
+            }
+            names = column_names(trial_blocks(records, slice(1)))
+            writers["trials.csv"] = partial(write_csv, names=names, blocks=trial_blocks(records))
+            publish(how.out, experiment, manifest, writers, how.plots)
+            store.keep_only(cell.key for cell in experiment.cells)
     if failures:
         kept = f" The rest is saved in {how.out}; the same command retries them." if how.out else ""
         raise JobsFailedError("\n".join([f"{len(failures)} jobs failed.{kept}", *failures[:20]]))
-    return results
+    return Results(manifest, tables, how.out, records)

@@ -11,7 +11,7 @@ import numpy as np
 
 from hierrl.errors import InputError
 from hierrl.experiments.columns import Columns, Row, read_csv
-from hierrl.experiments.folder import CONFIG, TABLES, read_manifest
+from hierrl.experiments.manifest import CONFIG, TABLES, own_files, read_manifest
 from hierrl.experiments.plan import Cell
 
 if TYPE_CHECKING:
@@ -40,6 +40,11 @@ class Results:
         if not self.records and self.folder is not None:
             return _read_table(self.folder, "trials")
         return _trials_frame(self.records)
+
+    @cached_property
+    def longest_episode(self) -> int:
+        longest = [found["episodes"]["steps"].max() for found in self.records.values()]
+        return int(max(longest) if longest else self.trials["steps"].max())
 
     @cached_property
     def summary(self) -> "pd.DataFrame":
@@ -108,7 +113,8 @@ def load_results(folder: Path) -> Results:
     manifest = read_manifest(folder)
     if not manifest.get("complete"):
         raise InputError(f"{folder}: this experiment has not finished. To resume: {_rerun(folder)}")
-    others = [t for t in TABLES if t != "trials" and (folder / f"{t}.csv").is_file()]
+    ours = [name for name in own_files(manifest) if (folder / name).is_file()]
+    others = [table for table in TABLES if table != "trials" and f"{table}.csv" in ours]
     rows: dict[str, Any] = {
         t: _read_table(folder, t).to_dict("records") for t in {"summary", *others}
     }

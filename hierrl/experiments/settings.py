@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any
@@ -13,7 +13,7 @@ from hierrl.algorithms import ALGORITHMS, algorithm_block
 from hierrl.algorithms.base import Algorithm
 from hierrl.config.documents import Document, as_block, merge
 from hierrl.config.schema import Block, Number, Share, Steps, Whole, match_name, validate
-from hierrl.errors import InputError, located, shorten, suggest
+from hierrl.errors import InputError, UntrustedError, located, shorten, suggest
 from hierrl.files import read_text
 from hierrl.problem import Problem
 from hierrl.rewards.block import Payment, check_events
@@ -45,7 +45,7 @@ class _Keys(Block):
     shaping: Shaping | None = None
     checkpoints: Checkpoints | None = None
     runs: Annotated[Whole, Field(ge=1)] | None = None
-    seed: Annotated[Whole, Field(ge=0, lt=2**63)] = 0
+    seed: Annotated[Whole, Field(ge=0, le=2**63 - 1)] = 0
     evaluation: Evaluation = Field(default_factory=Evaluation)
     target_win_rate: Annotated[Share, Field(gt=0)] = 0.9
 
@@ -166,6 +166,8 @@ class Resolver:
 
     def _read(self, name: str) -> str:
         if name not in self.files:
+            if not (self.document.trusted or self._embedded.get(name)):
+                raise UntrustedError(f"it names the file {shorten(name)}")
             path = self.document.folder / Path(name.replace("\\", "/")).expanduser()
             self.files[name] = self._embedded.get(name) or read_text(path)
         return self.files[name]
@@ -174,11 +176,12 @@ class Resolver:
         block = _named_block(value, "environment", WORLDS)
         key = json.dumps(block, default=_identity, skipkeys=True)
         if key not in self._worlds:
-            with importing_from(self.document.folder):
-                spec = validate(world_block(block["name"]), block, "environment")
-                spec = spec.inlined(self._read)
+            spec = validate(world_block(block["name"]), block, "environment").inlined(self._read)
+            if not self.document.trusted and spec.names_code():
+                raise UntrustedError("it names Python code")
+            with importing_from(self.document.folder) if spec.names_code() else nullcontext():
                 world = spec.build()
-            if not (spec.names_code() or world.mdp.labels.wins.any()):
+            if spec.needs_a_win and not world.mdp.labels.wins.any():
                 raise InputError(
                     "environment: the goal is unreachable: no list of actions wins. Check for "
                     "walls, gates and keys behind their own doors."

@@ -5,6 +5,7 @@ is infinite, which makes the speed-up a bound and not a number.
 """
 
 from collections.abc import Mapping
+from zlib import crc32
 
 import numpy as np
 
@@ -25,16 +26,28 @@ def _baseline_of(cells: list[Cell]) -> dict[Cell, Cell]:
     return {cell: baseline for cell, baseline in found.items() if baseline is not None}
 
 
-def _resampled_wins(wins: list[np.ndarray]) -> list[np.ndarray]:
-    """Resample the runs of wins[runs, checkpoints], alike in every cell, since runs pair."""
+def _resampled_wins(wins: list[np.ndarray], episodes: list[int]) -> list[np.ndarray]:
+    """Reweight the runs of wins[runs, checkpoints], alike in every cell, since runs pair.
+
+    This is Rubin's Bayesian bootstrap. A few runs may all miss a way to fail, so each cell also
+    gets half a run that never wins and half a run that always does: Jeffreys' prior.
+    """
     together = np.ascontiguousarray(np.hstack(wins))
     # Runs with the same outcomes are interchangeable, so many runs cost little more than a few.
     rows = together.view(f"V{together.shape[1] * together.itemsize}").ravel()
     _, kinds, counts = np.unique(rows, return_index=True, return_counts=True)
-    rng, n = np.random.default_rng(0), len(together)
-    distinct = together[kinds].astype(float)
-    sums = [rng.multinomial(n, counts / n, RESAMPLES // 10) @ distinct for _ in range(10)]
-    return np.hsplit(np.vstack(sums) / n, np.cumsum([w.shape[1] for w in wins[:-1]], dtype=int))
+    distinct = np.column_stack([together[kinds], np.ones(kinds.size)])
+    rng, shape = np.random.default_rng(0), (RESAMPLES // 10, counts.size)
+    sums = np.vstack([rng.gamma(counts, size=shape) @ distinct for _ in range(10)])
+    *totals, weight = np.hsplit(sums, np.cumsum([w.shape[1] for w in wins]))
+    means = []
+    for own, total, most in zip(wins, totals, episodes, strict=True):
+        # Seeded by the results, so that equal cells get equal priors and others do not.
+        never, always = np.random.default_rng(crc32(own.tobytes())).gamma(
+            0.5, size=(2, RESAMPLES, 1)
+        )
+        means.append((total + most * always) / (weight + never + always))
+    return means
 
 
 def _budgets(cell: Cell, checkpoints: np.ndarray, wins: np.ndarray) -> np.ndarray:
@@ -63,7 +76,10 @@ def speedups(records: Mapping[Cell, np.ndarray]) -> list[Row]:
     resampled = {}
     for runs in {cell.setting.runs for cell in cells}:
         alike = [cell for cell in cells if cell.setting.runs == runs]
-        for c, means in zip(alike, _resampled_wins([wins[c] for c in alike]), strict=True):
+        episodes = [c.setting.evaluation.episodes for c in alike]
+        for c, means in zip(
+            alike, _resampled_wins([wins[c] for c in alike], episodes), strict=True
+        ):
             resampled[c] = _budgets(c, checkpoints[c], means)
 
     rows, baselines = [], _baseline_of(cells)

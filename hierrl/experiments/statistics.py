@@ -10,34 +10,38 @@ _Z = NormalDist().inv_cdf(0.975)
 _COLUMNS_OF_THEIR_OWN = ("checkpoint", "episodes", "successful")
 
 
-def t_quantile(runs: int) -> float:
+def difference_interval(by_run: np.ndarray) -> tuple[float, float, float]:
+    """Return the mean of paired differences and its 95% Student interval, unknown for one run."""
     from scipy.special import stdtrit
 
-    return float(stdtrit(runs - 1, 0.975))
-
-
-def mean_interval(by_run: np.ndarray) -> tuple[float, float, float]:
-    """Return the mean and its 95% Student interval, which one run leaves unknown."""
     mean, runs = float(by_run.mean()), by_run.size
-    half = t_quantile(runs) * _sd(by_run) / runs**0.5
+    half = float(stdtrit(runs - 1, 0.975)) * _sd(by_run) / runs**0.5
     return mean, mean - half, mean + half
 
 
-def win_interval(won: np.ndarray) -> tuple[float, float]:
-    """Return a 95% Wilson interval for the win rate, from won[runs, episodes].
+def _lower_limit(mean: float, variance: float, runs: int) -> float:
+    """The least true mean of a number in [0, 1] that a score test does not reject.
 
-    A run's episodes are not independent, so the sample size is the effective one of Korn and
-    Graubard (1998). It lies between the number of runs and the number of episodes.
+    Runs that were not seen may be as low as 0. Mixed in to bring the mean down to m, they make
+    the variance m (k - m), where k = E[x^2] / E[x]. If x is 0 or 1, k is 1: Wilson's interval.
     """
-    runs, episodes = won.shape
-    p, n = float(won.mean()), float(runs)
-    if episodes > 1 and runs > 1 and 0 < p < 1:
-        variance = max(won.mean(axis=1).var(ddof=1) / runs, p * (1 - p) / won.size)
-        n = max(p * (1 - p) / variance * (_Z / t_quantile(runs)) ** 2, n)
-    centre = p + _Z**2 / (2 * n)
-    spread = _Z * (p * (1 - p) / n + (_Z / (2 * n)) ** 2) ** 0.5
-    low, high = ((centre + side * spread) / (1 + _Z**2 / n) for side in (-1, 1))
-    return (low if p > 0 else 0.0), (high if p < 1 else 1.0)
+    if mean <= 0:
+        return 0.0
+    k, share = min(mean + variance / mean, 1.0), _Z**2 / runs
+    spread = (share * mean * max(k - mean, 0) + (share * k / 2) ** 2) ** 0.5
+    return (mean + share * k / 2 - spread) / (1 + share)
+
+
+def bounded_interval(mean: float, sd: float, runs: int, most: float) -> tuple[float, float]:
+    """Return a 95% interval for the mean of a number from 0 to `most`, given one per run."""
+    mean, variance = mean / most, np.nan_to_num(sd / most) ** 2
+    low, high = _lower_limit(mean, variance, runs), 1 - _lower_limit(1 - mean, variance, runs)
+    return float(most * low), float(most * high)
+
+
+def win_interval(won: np.ndarray) -> tuple[float, float]:
+    """Return a 95% interval for the win rate, from won[runs, episodes]."""
+    return bounded_interval(float(won.mean()), _sd(won.mean(axis=1)), len(won), 1.0)
 
 
 def _sd(values: np.ndarray) -> float:

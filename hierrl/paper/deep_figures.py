@@ -6,7 +6,7 @@ import numpy as np
 
 from hierrl.experiments.columns import Row
 from hierrl.experiments.results import Results
-from hierrl.experiments.statistics import mean_interval
+from hierrl.experiments.statistics import bounded_interval, difference_interval
 from hierrl.paper.grid_figures import Drawn
 from hierrl.reports.plots import curve, label, new_figure
 from hierrl.reports.tables import Table, number
@@ -26,9 +26,10 @@ def _verdict(low: float, high: float) -> str:
     return "held" if low > 0 else "reversed" if high < 0 else "not shown"
 
 
-def _point(at: np.ndarray) -> Row:
+def _point(at: np.ndarray, longest: int) -> Row:
     """Sum up the records of one checkpoint."""
-    band = mean_interval(at["episodes"]["steps"].mean(axis=1))
+    steps = at["episodes"]["steps"].mean(axis=1)
+    band = float(steps.mean()), *bounded_interval(steps.mean(), steps.std(), len(at), longest)
     return {
         "episodes": int(at["checkpoint"][0]),
         "runs": len(at),
@@ -51,13 +52,14 @@ def draw(figure_number: int, results: Results) -> Drawn:
     for panel, ((world, algorithm), pair) in zip(axes, panels.items(), strict=True):
         steps = (records["episodes"]["steps"].mean(axis=2) for records in pair.values())
         first, second = (s.mean(axis=1) if figure_number == 8 else s[:, -1] for s in steps)
-        saving, low, high = mean_interval(first - second)
+        saving, low, high = difference_interval(first - second)
         interval = f"{number(low, '.1f')} to {number(high, '.1f')}"
         means = (f"{value:.1f}" for value in (first.mean(), second.mean(), saving))
         body.append([f"{world} {algorithm}", *means, interval, _verdict(low, high)])
         for reward, records in pair.items():
             names = {"world": world, "algorithm": algorithm, "setting": reward}
-            line = [names | _point(at) | {"claim": _verdict(low, high)} for at in records.T]
+            longest, claim = records["episodes"]["steps"].max(), {"claim": _verdict(low, high)}
+            line = [names | _point(at, longest) | claim for at in records.T]
             curve(panel, line, "episodes", itemgetter(*_BAND), label=reward)
             rows += line
         label(panel, "episodes", "mean steps")

@@ -21,7 +21,7 @@ def _embedded(image: bytes, kind: str = "png") -> str:
 
 def page(
     results: Results,
-    config: str,
+    config: str | None,
     audits: Mapping[str, Any],
     episodes: Sequence[Episode],
     omissions: Sequence[str],

@@ -8,9 +8,11 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties, findfont
 from PIL import Image, ImageDraw, ImageFont
 
 from hierrl.experiments.episode import Episode
+from hierrl.reports.fonts import fonts_for
 from hierrl.reports.plots import label, literal, new_figure
 from hierrl.reports.terminal_boards import short
 from hierrl.worlds.paint import paint
@@ -65,20 +67,27 @@ def episode_figure(episodes: Sequence[Episode]) -> Figure:
     return figure
 
 
+def _font(text: str) -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
+    if text.isascii():
+        return ImageFont.load_default(13)
+    fallbacks = fonts_for(text)
+    return ImageFont.truetype(fallbacks[0].fname if fallbacks else findfont(FontProperties()), 13)
+
+
 def _frame(episode: Episode, step: int, actions: list[str]) -> Image.Image:
     at = min(step, episode.path.size - 1)
-    state, font = episode.states[at : at + 1], ImageFont.load_default(13)
+    state = episode.states[at : at + 1]
     if episode.world.boards is None:
         picture = Image.new("RGB", (280, 80), "#f7f6f2")
         words = fill(episode.world.describe(state[0]), 36)
-        ImageDraw.Draw(picture).text((8, 8), words, "black", font)
+        ImageDraw.Draw(picture).text((8, 8), words, "black", _font(words))
     else:
         picture = Image.fromarray(paint(episode.world.boards(state)[0]))
     frame = Image.new("RGB", (max(picture.width, 280) + 12, picture.height + _CAPTION + 6), "white")
     frame.paste(picture, (6, _CAPTION))
     doing = f"step {at + 1}: {actions[at]}; reward so far {episode.rewards[:at].sum():g}"
     caption = f"{episode.title[:40]}\n{doing if step == at else episode.ending}"
-    ImageDraw.Draw(frame).text((6, 4), caption, "black", font)
+    ImageDraw.Draw(frame).text((6, 4), caption, "black", _font(caption))
     return frame
 
 

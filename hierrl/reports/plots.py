@@ -9,10 +9,12 @@ from typing import Any
 import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.text import Text
 
 from hierrl.experiments.results import Results
-from hierrl.experiments.statistics import t_quantile
-from hierrl.files import write_bytes
+from hierrl.experiments.statistics import bounded_interval
+from hierrl.files import PLOT_FORMATS, picture_format, write_bytes
+from hierrl.reports.fonts import fonts_for
 from hierrl.reports.tables import Row, cell_title, missing, number
 
 MAX_CURVES = 20
@@ -31,26 +33,38 @@ def literal(text: str) -> str:
     return text.replace("$", r"\$")
 
 
-def png(figure: Figure) -> bytes:
+def rendered(figure: Figure, form: str) -> bytes:
+    for text in figure.findobj(Text):
+        if fallbacks := fonts_for(text.get_text()):
+            text.set_fontfamily([*text.get_fontfamily(), *(font.name for font in fallbacks)])
     image = BytesIO()
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
-        figure.savefig(image, format="png", metadata={"Software": None})
+        figure.savefig(image, format=form, metadata={"Software": None} if form == "png" else None)
     return image.getvalue()
 
 
+def png(figure: Figure) -> bytes:
+    return rendered(figure, "png")
+
+
 def save(figure: Figure, path: Path) -> Path:
-    return write_bytes(path, png(figure))
+    """The file's suffix chooses the format."""
+    return write_bytes(path, rendered(figure, picture_format(path, PLOT_FORMATS)))
 
 
 def win_band(row: Row) -> tuple[float, float, float]:
     return 100 * row["win_rate"], 100 * row["win_low"], 100 * row["win_high"]
 
 
-def steps_band(row: Row) -> tuple[float, float, float]:
-    """A 95% interval that counts each run as one episode, and so errs on the wide side."""
-    half = t_quantile(row["runs"]) * row["steps_sd"] / row["runs"] ** 0.5 if row["runs"] > 1 else 0
-    return row["steps_mean"], max(row["steps_mean"] - half, 0), row["steps_mean"] + half
+def steps_band(results: Results) -> Band:
+    """A 95% interval that allows for unseen runs as long as the experiment's longest episode."""
+
+    def band(row: Row) -> tuple[float, float, float]:
+        mean, sd, runs = row["steps_mean"], row["steps_sd"], row["runs"]
+        return mean, *bounded_interval(mean, sd, runs, results.longest_episode)
+
+    return band
 
 
 def curve(axes: Axes, rows: Sequence[Row], x: str, band: Band, **style: Any) -> Any:
@@ -103,7 +117,7 @@ def learning_curves(results: Results) -> Figure:
     figure, (wins, steps), colours = _frame(results, groups, 2)
     for title, colour in colours.items():
         curve(wins, groups[title], "checkpoint", win_band, color=colour)
-        curve(steps, groups[title], "checkpoint", steps_band, color=colour)
+        curve(steps, groups[title], "checkpoint", steps_band(results), color=colour)
     label(wins, results.manifest["unit"], "wins (%)")
     label(steps, results.manifest["unit"], "mean steps")
     wins.set_ylim(-3, 103)
@@ -144,7 +158,7 @@ def sweep_plot(results: Results) -> Figure:
             continue
         points = points if isinstance(points[0][x], str) else sorted(points, key=lambda row: row[x])
         places = [row[x] for row in points]
-        curve(axes[0], points, x, steps_band, color=colour)
+        curve(axes[0], points, x, steps_band(results), color=colour)
         curve(axes[1], points, x, lambda row: (row["sweeps_to_success"],) * 3, color=colour)
         curve(axes[2], points, x, win_band, color=colour)
         if title in breakpoints:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from hashlib import sha256
 from textwrap import dedent
-from typing import TYPE_CHECKING, Annotated, Any, Self
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self
 
 import numpy as np
 from pydantic import Field
@@ -70,6 +70,8 @@ class WorldSpec(Block, ABC):
     name: str
     max_steps: Steps | None = None
     max_states: MaxStates = 5_000_000
+
+    needs_a_win: ClassVar[bool] = True  # a drawn world with none is a mistake in the drawing
 
     @cached_property
     def fingerprint(self) -> str:

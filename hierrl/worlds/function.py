@@ -1,7 +1,7 @@
 """A world given by the user's own Python function of state and action."""
 
 from collections.abc import Callable, Hashable, Iterable, Mapping
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar
 
 from pydantic import BeforeValidator, Field
 
@@ -68,6 +68,8 @@ class Function(WorldSpec):
     events: tuple[str, ...] = ()
     max_steps: Steps = 1000
     max_states: MaxStates = 1_000_000
+
+    needs_a_win: ClassVar[bool] = False
 
     def names_code(self) -> bool:
         return True

@@ -14,7 +14,8 @@ from hierrl.algorithms.deep.simulator import Simulator, choose, uniform
 from hierrl.algorithms.deep.updates import descend, rmsprop, targets
 
 CRITIC = False
-_START, _EXPLORE, _ACTION, _OUTCOME, _REPLAY = range(5)
+_START, _EXPLORE, _ACTION, _OUTCOME, _REPLAY, _NUDGE = range(6)
+_EVEN_PLACES = 2**17  # a float32 has 2^24 values, so up to here it favours no place by 1%
 
 
 class State(NamedTuple):
@@ -84,10 +85,20 @@ def _play(h: Any, sim: Simulator, state: State, key: Array) -> _Walk:
     return lax.while_loop(lambda carry: goes_on(carry[0]), stretch, (walk, memo))[0]
 
 
+def replayed(h: Any, key: Array, episodes: Array, size: Array) -> Array:
+    """Return a batch of uniformly random places in the buffer."""
+    drawn = uniform(key, episodes, jnp.arange(h.batch), _REPLAY)
+    place = jnp.minimum((drawn * size).astype(jnp.int32), size - 1)
+    if h.buffer <= _EVEN_PLACES:
+        return place
+    # A float32 skips places in a buffer so large. A second draw spreads it over its neighbours.
+    nudge = uniform(key, episodes, jnp.arange(h.batch), _NUDGE) * _EVEN_PLACES
+    return (place + nudge.astype(jnp.int32)) % size
+
+
 def _learn(h: Any, sim: Simulator, state: State, key: Array) -> State:
     size = jnp.minimum(state.stored, h.buffer)
-    drawn = uniform(key, state.episodes, jnp.arange(h.batch), _REPLAY)
-    edge = rows(state.replay, jnp.minimum((drawn * size).astype(jnp.int32), size - 1))
+    edge = rows(state.replay, replayed(h, key, state.episodes, size))
     s, action = jnp.divmod(rows(sim.pair, edge), sim.legal.shape[1])
     after = rows(sim.successor, edge)
     features = pooled(state.target.first, sim.patches)

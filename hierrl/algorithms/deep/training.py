@@ -28,6 +28,9 @@ if jax.config.values["jax_compilation_cache_dir"] is None and (_folder := cache_
     jax.config.update("jax_compilation_cache_dir", str(_folder))
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
 
+# Results must not depend on the caller's `jax_enable_x64`.
+_single_precision = partial(jax.enable_x64, False)
+
 Fixed = tuple[tuple[str, Any], ...]
 
 
@@ -86,14 +89,16 @@ def train(
     settings = block.model_dump()
     rates = {name: np.float32(x) for name, x in settings.items() if isinstance(x, float)}
     fixed = tuple((name, x) for name, x in settings.items() if name not in rates)
-    sim = jax.device_put(simulator(task, patches))
     key = np.array(divmod(seed, 2**32), np.uint32)
-    parameters = initial_parameters(patches, task.mdp.n_actions, _learner(block.name).CRITIC, seed)
-    state, steps = _begin(fixed, rates, sim, parameters, key), 0
+    with _single_precision():
+        sim, critic = jax.device_put(simulator(task, patches)), _learner(block.name).CRITIC
+        parameters = initial_parameters(patches, task.mdp.n_actions, critic, seed)
+        state, steps = _begin(fixed, rates, sim, parameters, key), 0
     for episodes in checkpoints:
-        while int(state.episodes) < episodes:
-            stop_if_asked()
-            state, taken = _advance(fixed, rates, sim, state, key, episodes)
-            steps += int(taken)
-        evaluated = np.asarray(all_outputs(state.parameters, sim.patches), float)
+        with _single_precision():
+            while int(state.episodes) < episodes:
+                stop_if_asked()
+                state, taken = _advance(fixed, rates, sim, state, key, episodes)
+                steps += int(taken)
+            evaluated = np.asarray(all_outputs(state.parameters, sim.patches), float)
         yield _snapshot(task, evaluated, episodes, steps)

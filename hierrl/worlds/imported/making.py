@@ -14,11 +14,20 @@ from hierrl.usercode.process import rolling
 from hierrl.usercode.sandbox import sandbox
 
 
-def _registered(env_id: str) -> Any:
-    """Return the code that makes a registered id, or None."""
+def _entry_point(env_id: str) -> Any:
     if env_id not in gymnasium.registry:
         import minigrid  # noqa: F401  (it registers its ids)
-    entry = getattr(gymnasium.registry.get(env_id), "entry_point", None)
+    return getattr(gymnasium.registry.get(env_id), "entry_point", None)
+
+
+def is_stock(env_id: str) -> bool:
+    """Whether the id is one of toy-text's or MiniGrid's own."""
+    return str(_entry_point(env_id)).startswith(("gymnasium.envs.toy_text.", "minigrid.envs"))
+
+
+def _registered(env_id: str) -> Any:
+    """Return the code that makes a registered id, or None."""
+    entry = _entry_point(env_id)
     return load_env_creator(entry) if isinstance(entry, str) else entry
 
 

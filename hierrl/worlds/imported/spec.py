@@ -1,7 +1,7 @@
 """The config block of an imported environment."""
 
 from dataclasses import replace
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar
 
 from pydantic import BeforeValidator, Field
 
@@ -21,8 +21,12 @@ class Gymnasium(WorldSpec):
     won: Code | None = None
     max_states: MaxStates = 400_000
 
+    needs_a_win: ClassVar[bool] = False
+
     def names_code(self) -> bool:
-        return True
+        from hierrl.worlds.imported.making import is_stock
+
+        return not (self.env is None and self.won is None and is_stock(self.id or ""))
 
     def build(self) -> World:
         import gymnasium
