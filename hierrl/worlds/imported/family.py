@@ -97,6 +97,10 @@ class Family:
         """Return what to keep about a state that has just been reached."""
         return as_name(observation)
 
+    def estimated_states(self) -> int:
+        """Return how many there are, going by what the search has seen so far; 0 if unknown."""
+        return 0
+
     def views(self, kept: Sequence[Any], enter: Callable[[int], None]) -> dict[str, Any]:
         """Return the `World`'s means to look at states. `enter(s)` puts the environment in one."""
         return {"describe": lambda s: f"state {shorten(kept[s])}", "name": kept.__getitem__}

@@ -17,9 +17,9 @@ Move = tuple[int, int]  # an action, and which of its outcomes that do not end t
 _FIRST_LOOK = 1500  # states
 _WALK = 400
 _ENDLESS = 2000  # turns of a loop, each with a new value that is more than a whole number
-_ENOUGH_TO_EXTRAPOLATE = 15_000
 _RUNS_PER_STATE = 50  # of `step`, for each of `max_states`
 _MARGIN = 3  # an estimate must pass the limit by this factor
+_CENSUS_MARGIN = 2  # and a rough one by this
 
 
 def _names(slots: Sequence[Slot]) -> str:
@@ -37,7 +37,6 @@ def _cure(slots: Sequence[Slot], probe: Probe) -> str:
 class Growth:
     def __init__(self, probe: Probe, max_states: int) -> None:
         self._probe, self._slots, self._max_states = probe, probe.slots.state, max_states
-        self._sizes: list[int] = []
         self._next_look = _FIRST_LOOK
         self._rng = Random(0)
         self._pairs, self._first_run = 0, probe.dice.draws.runs
@@ -55,36 +54,23 @@ class Growth:
         return probe.outcomes(state, a)
 
     def after_layer(self, states: Sequence[State]) -> None:
-        self._sizes.append(len(states))
         if len(states) >= min(self._next_look, self._max_states):
             self._next_look = 4 * len(states)
             self.look_for_endless_values(states)
         if len(states) > self._max_states:
             raise self._too_large(f"more than {self._max_states:,} states")
-        estimate = self._extrapolated() if len(states) > _ENOUGH_TO_EXTRAPOLATE else 0
-        if estimate > _MARGIN * self._max_states:
-            raise self._too_large(f"over {_round(estimate)} states, by an estimate")
+        if (estimate := self._probe.family.estimated_states()) > _CENSUS_MARGIN * self._max_states:
+            raise self._too_large(f"some {_round(estimate)} states, by an estimate")
 
     def _too_large(self, size: str, slots: Sequence[Slot] = ()) -> InputError:
         most = slots or [max(self._slots, key=lambda slot: len(slot.examples))]
         cure = f"{_names(most)} takes the most values. {_cure(most, self._probe)}"
-        if most[0].holder.title.endswith(".grid") and self._probe.family.has_layouts:
+        if most[0].key in ("grid", "agent_pos") and self._probe.family.has_layouts:
             cure = "Each loose object multiplies them, so use fewer objects or a smaller room."
         return InputError(
             f"it has {size}. {cure} Or raise environment.max_states, which is "
             f"{self._max_states:,}, if you have the time."
         )
-
-    def _extrapolated(self) -> float:
-        """Assume that the layers' rate of growth goes on falling as fast as it has."""
-        layers = np.diff(self._sizes)[-9:]
-        if layers.size < 5 or layers.min() <= 0:
-            return 0.0
-        rates = np.diff(np.log(layers))
-        slope, rate = np.polyfit(np.arange(1 - rates.size, 1), rates, 1)
-        fall = max(-slope, rate / (2 * len(self._sizes)))
-        ahead = np.cumsum(rate - fall * np.arange(1, 2 * len(self._sizes)))
-        return self._sizes[-1] + layers[-1] * float(np.exp(np.minimum(ahead, 50)).sum())
 
     def _after(self, state: State, move: Move) -> State | None:
         """Return where the move leads: None if the episode ends, or () if it is cut short."""

@@ -1,5 +1,7 @@
 """MiniGrid: its events, its wins, its pictures, and its clock."""
 
+import math
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from functools import partial
@@ -83,6 +85,7 @@ class MiniGrid(Family):
         super().__init__(env)
         self._things: list[Any] = []
         self._doors: list[int] = []
+        self._places: dict[Any, set[Any]] = defaultdict(set)  # of each object, and of the agent
         self.succeeded = False  # in this step, the task asked for its reward
         self._is_read = self._is_wanted = self._clock_runs = self._hurries = False
 
@@ -118,6 +121,8 @@ class MiniGrid(Family):
         if env.carrying is not carried:
             if carried is not None:
                 happened.append(("drop", self._named(carried)))
+                if not ended:
+                    self._places[self._named(carried)].add(tuple(env.front_pos))
             if env.carrying is not None and env.carrying.type in _CARRIED:
                 happened.append((env.carrying.type, self._named(env.carrying)))
         if ended and self._underfoot() == "lava":
@@ -210,7 +215,12 @@ class MiniGrid(Family):
         self._is_wanted = True
 
     def remember(self, observation: Any) -> int:
+        self._places[None].add((*self.env.agent_pos, self.env.agent_dir))
         return self.subgoals()
+
+    def estimated_states(self) -> int:
+        """The agent and the loose objects can be placed nearly independently."""
+        return math.prod(map(len, self._places.values()))
 
     def views(self, kept: Sequence[Any], enter: Callable[[int], None]) -> dict[str, Any]:
         def at(s: int) -> Any:
