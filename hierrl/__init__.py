@@ -4,14 +4,18 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from hierrl.api import audit, load, run, sweep
+    from hierrl.api import audit, load, run, solve, sweep
     from hierrl.errors import InputError, JobsFailedError
     from hierrl.mdp.enumeration import Outcome
 
 __version__ = "0.1.0"
-__all__ = ["InputError", "JobsFailedError", "Outcome", "audit", "load", "run", "sweep"]
+__all__ = ["InputError", "JobsFailedError", "Outcome", "audit", "load", "run", "solve", "sweep"]
 
 _HOMES = {"InputError": "errors", "JobsFailedError": "errors", "Outcome": "mdp.enumeration"}
+
+# `audit` is a package too. Its first import would put it in the function's place, so do that now.
+import_module("hierrl.audit")
+del globals()["audit"]
 
 
 def __getattr__(name: str) -> Any:

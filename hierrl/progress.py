@@ -19,9 +19,15 @@ display: ContextVar[Display] = ContextVar("display", default=_silent)
 stop_signal: ContextVar[Event | None] = ContextVar("stop_signal", default=None)
 
 
-def tracked(title: str, total: int | None = None) -> AbstractContextManager[Advance]:
-    """Announce a piece of work. The context yields a function to call with each amount done."""
-    return display.get()(title, total)
+@contextmanager
+def tracked(title: str, total: int | None = None) -> Iterator[Advance]:
+    """Announce a piece of work, but not its parts. Yield a function to call with each amount."""
+    with display.get()(title, total) as advance:
+        token = display.set(_silent)
+        try:
+            yield advance
+        finally:
+            display.reset(token)
 
 
 def stop_if_asked() -> None:

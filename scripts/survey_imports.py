@@ -8,22 +8,19 @@ import gymnasium
 import minigrid  # noqa: F401
 
 from hierrl import InputError
-from hierrl.api import resolver_for
+from hierrl.experiments.config import Config
 
 CAUSES = {
+    "its draws": "refused: its draws cannot be listed",
     "max_states": "too large",
-    "random dynamics:": "refused: random dynamics",
-    "hidden state": "refused: hidden state",
     "not installed": "refused: needs MiniGrid's `wfc` extra",
     "No such file": "refused: MiniGrid lacks their pattern files",
-    "no toy-text": "refused: no `P` table",
-    "unreachable": "refused: the goal is unreachable",
 }
 
 
 def outcome(env_id: str) -> str:
     try:
-        resolver_for({"environment": {"name": "gymnasium", "id": env_id}}).settings()
+        Config({"environment": {"name": "gymnasium", "id": env_id}}).setting().compiled()
     except InputError as error:
         return next((cause for text, cause in CAUSES.items() if text in str(error)), str(error))
     return "imports"

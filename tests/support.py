@@ -9,8 +9,8 @@ from hypothesis import assume
 from hypothesis import strategies as st
 
 import hierrl
-from hierrl.algorithms.value_iteration import solve
-from hierrl.api import resolver_for
+from hierrl.experiments.config import Config
+from hierrl.solvers.solution import solve
 from hierrl.streams import Purpose, streams
 
 ROOT = Path(__file__).parent.parent
@@ -41,33 +41,29 @@ def config(environment, reward=None, **keys):
     return {"environment": environment, **({} if reward is None else {"reward": reward}), **keys}
 
 
-def setting(*arguments, source=None, **keys):
-    return (
-        resolver_for(source or config(*arguments, **keys)).setting("default").problem
-        if source
-        else resolver_for(config(*arguments, **keys)).setting("default")
-    )
+def setting(*arguments, **keys):
+    return Config(config(*arguments, **keys)).setting().compiled()
 
 
 def task(*arguments, **keys):
-    return setting(*arguments, **keys).problem.task()
+    return setting(*arguments, **keys).task()
 
 
 def world_of(*arguments, **keys):
-    return setting(*arguments, **keys).problem.world
+    return setting(*arguments, **keys).world
 
 
 def optimal_value(a_task):
     return solve(a_task).start_value
 
 
-def audit(*arguments, **keys):
-    return hierrl.audit(config(*arguments, **keys))["settings"]["default"]
+def audit(*arguments, learn=False, **keys):
+    return hierrl.audit(config(*arguments, **keys), learn=learn)["settings"]["default"]
 
 
 def train(chosen, checkpoints=None, runs=range(1)):
     """Return the snapshot at the last checkpoint."""
-    problem, rngs = chosen.problem, streams(chosen.seed, runs, Purpose.TRAINING)
+    problem, rngs = chosen, streams(chosen.seed, runs, Purpose.TRAINING)
     observed = chosen.algorithm.observe(problem.world)
     checkpoints = chosen.checkpoints if checkpoints is None else checkpoints
     return list(chosen.algorithm.train(problem.task(), observed, checkpoints, rngs))[-1]
@@ -76,11 +72,12 @@ def train(chosen, checkpoints=None, runs=range(1)):
 def dense(a_task):
     """Return P[S, A, S + 2] and R[S, A]."""
     mdp, t = a_task.mdp, a_task.mdp.tables
-    chance = np.ones(t.label.size) if mdp.deterministic else t.probability
+    chance, rewards = t.probability if t.first.size else 1.0, a_task.edge_reward
     p = np.zeros((mdp.n_states * mdp.n_actions, mdp.n_states + 2))
     np.add.at(p, (mdp.pair_of_edge, t.successor), chance)
-    r = np.bincount(mdp.pair_of_edge, chance * a_task.edge_reward)
-    return p.reshape(mdp.n_states, mdp.n_actions, -1), r.reshape(mdp.n_states, -1)
+    p, r = p.reshape(*mdp.legal.shape, -1), np.bincount(mdp.pair_of_edge, chance * rewards)
+    own = p, r.reshape(mdp.legal.shape)
+    return [(1 - t.slip) * x + t.slip * x.mean(axis=1, keepdims=True) if t.slip else x for x in own]
 
 
 @st.composite

@@ -34,6 +34,7 @@ class Algorithm(Block, ABC):
     default_checkpoints: ClassVar[tuple[int, ...]] = (50, 100, 200, 400, 800, 1600)
     default_runs: ClassVar[int] = 100
     plans: ClassVar[bool] = False  # it reads the true model, so its ties are meant to be exact
+    learns_quickly: ClassVar[bool] = True  # so that the audit can afford to train it
     step_cost: ClassVar[float] = 1.0  # roughly, in steps of Q-learning; it sizes the jobs
 
     def check(self, task: Task, world: World) -> None:

@@ -19,7 +19,7 @@ from hierrl.algorithms.base import Algorithm, Snapshot
 from hierrl.config.schema import Amount, Share
 from hierrl.evaluation.policy import MARKOV, Keys, Policy, lowest, next_tag, pick
 from hierrl.jit import helper, i64, prefetch, tight_kernel, u32, u64
-from hierrl.mdp.model import CLOCK, MDP, Tables, edges, sample_edge, sample_start
+from hierrl.mdp.model import CLOCK, MDP, Tables, own_edges, sample_edge, sample_start
 from hierrl.mdp.numbering import enlarged, number, numbering, room
 from hierrl.progress import stop_if_asked
 from hierrl.rewards.task import Task
@@ -33,7 +33,7 @@ _TIED = u64(255)
 _CURSOR = np.dtype([(name, "i8") for name in ("episodes", "steps", "left", "state", "tag")])
 
 
-class _Lesson(NamedTuple):
+class _Constants(NamedTuple):
     """numba compiles one kernel for each length of `actions`, with its loops unrolled."""
 
     reward: np.ndarray  # float64[E]
@@ -55,7 +55,7 @@ class _Table(NamedTuple):
 
 
 @helper
-def _rescan(c: _Lesson, table: _Table, general: bool | None, row: int) -> None:
+def _rescan(c: _Constants, table: _Table, general: bool | None, row: int) -> None:
     first = row * u64(len(c.actions))
     best, ties = table.q[first], u64(0)
     for a in range(1, len(c.actions)):
@@ -68,7 +68,7 @@ def _rescan(c: _Lesson, table: _Table, general: bool | None, row: int) -> None:
 
 
 @helper
-def _row(c: _Lesson, table: _Table, keys: Keys | None, s: int, tag: int) -> int:
+def _row(c: _Constants, table: _Table, keys: Keys | None, s: int, tag: int) -> int:
     """Return the row for this state and history, starting a new one if need be."""
     if keys is None:
         return s
@@ -82,11 +82,11 @@ def _row(c: _Lesson, table: _Table, keys: Keys | None, s: int, tag: int) -> int:
 
 
 @helper
-def _prefetch_state(t: Tables, c: _Lesson, table: _Table, keys: Keys | None, s: int) -> None:
+def _prefetch_state(t: Tables, c: _Constants, table: _Table, keys: Keys | None, s: int) -> None:
     """Ask for all that the next step will read, so that its cache misses overlap."""
     pair = i64(s) * len(c.actions)
     prefetch(table.q if keys is None else c.blank, pair)
-    first, last = edges(t, u32(pair))[0], edges(t, u32(pair + len(c.actions) - 1))[0]
+    first, last = own_edges(t, u32(pair))[0], own_edges(t, u32(pair + len(c.actions) - 1))[0]
     for edge in (first, last):
         prefetch(t.probability, edge)
         prefetch(t.successor, edge)
@@ -96,7 +96,7 @@ def _prefetch_state(t: Tables, c: _Lesson, table: _Table, keys: Keys | None, s: 
 @helper
 def _steps(
     t: Tables,
-    c: _Lesson,
+    c: _Constants,
     table: _Table,
     keys: Keys | None,
     general: bool | None,
@@ -151,7 +151,7 @@ def _steps(
 @tight_kernel
 def _learn(
     t: Tables,
-    c: _Lesson,
+    c: _Constants,
     tables: _Table,
     keys: Keys | None,
     general: bool | None,
@@ -219,7 +219,7 @@ class QLearning(Algorithm):
         blank, actions = task.constant_q(self.initial_q).ravel(), (0,) * mdp.n_actions
         legal = mdp.legal_masks
         rates = task.gamma, self.alpha, self.epsilon, self.initial_q
-        lesson = _Lesson(task.edge_reward, blank, legal, actions, *rates, mdp.max_steps)
+        constants = _Constants(task.edge_reward, blank, legal, actions, *rates, mdp.max_steps)
         shape = len(rngs), 0 if keys else mdp.n_states
         tables = _Table(
             np.tile(blank[: shape[1] * mdp.n_actions], (len(rngs), 1)),
@@ -237,6 +237,6 @@ class QLearning(Algorithm):
                     keys = keys._replace(rows=enlarged(keys.rows, 1))
                 if keys and tables.v.size < keys.rows.keys.size:
                     tables = _with_room(tables, keys.rows.keys.size, mdp.n_actions)
-                done = _learn(mdp.tables, lesson, tables, keys, general, cursors, rngs, episodes)
+                done = _learn(mdp.tables, constants, tables, keys, general, cursors, rngs, episodes)
             q = tables.q.reshape(len(rngs), -1, mdp.n_actions)
             yield Snapshot(episodes, Policy(q, keys=keys or MARKOV), cursors["steps"])

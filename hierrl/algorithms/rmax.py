@@ -15,16 +15,16 @@ from typing import Annotated, Any, ClassVar, NamedTuple
 import numpy as np
 
 from hierrl.algorithms.base import Algorithm, Snapshot
-from hierrl.algorithms.value_iteration import greedy
 from hierrl.config.schema import Amount, Steps, one_of
 from hierrl.errors import InputError
-from hierrl.evaluation.policy import best_actions, contains, pick
+from hierrl.evaluation.policy import best_actions, contains, greedy, pick
 from hierrl.jit import helper, i64, kernel, tight_kernel, u32
-from hierrl.mdp.bellman import TIE_TOLERANCE, ValueIteration
 from hierrl.mdp.labels import Labels
 from hierrl.mdp.model import MDP, Tables, sample_edge, sample_start
 from hierrl.progress import stop_if_asked
 from hierrl.rewards.task import Task
+from hierrl.solvers.bellman import TIE_TOLERANCE
+from hierrl.solvers.solution import Solution, solve_rewards
 from hierrl.streams import draw
 from hierrl.worlds.base import World
 
@@ -198,16 +198,17 @@ def _induced_edges(model: Model) -> tuple[np.ndarray, np.ndarray, np.ndarray, np
     return first, successor[:n], probability[:n], label[:n]
 
 
-def solve_induced(model: Model, like: MDP) -> ValueIteration:
+def solve_induced(model: Model, like: MDP) -> Solution:
     """Solve the induced MDP. An unknown pair ends it with V_max, as its self-loop would pay."""
     first, successor, probability, label = _induced_edges(model)
     if label.size == model.pairs.size:
         first, probability = first[:0], probability[:0]
-    t = like.tables._replace(first=first, successor=successor, probability=probability, label=label)
+    starts = like.tables.start, like.tables.start_cumulative
+    t = Tables(like.n_states, like.n_actions, first, successor, probability, label, *starts)
     reward = model.pairs["reward"]
     worth = np.where(model.pairs["known"] | np.isinf(reward), reward, model.v_max)
     induced = MDP(t, Labels.none(), like.actions, like.max_steps)
-    return ValueIteration(induced, np.append(-np.inf, worth), model.gamma).converge()
+    return solve_rewards(induced, worth[label - 1], model.gamma)
 
 
 class Rmax(Algorithm):
@@ -239,7 +240,7 @@ class Rmax(Algorithm):
             v_max,
             max(_EXACT * v_max * gamma**mdp.max_steps, 1e-300),
             pairs,
-            np.zeros(min(pairs.size * self.m, mdp.tables.label.size), _COUNT),
+            np.zeros(min(pairs.size * self.m, mdp.n_outcomes), _COUNT),
             np.append(np.full(mdp.n_states, v_max), [0.0, 0.0]),
             np.zeros(mdp.n_states, _STATE),
             totals,
@@ -262,7 +263,7 @@ class Rmax(Algorithm):
             self.explore(task.mdp, model, rngs, episodes)
             before, known = known, int(model.pairs["known"].sum())
             if policy is None or known != before:
-                policy = greedy(solve_induced(model, task.mdp).next_q())
+                policy = greedy(solve_induced(model, task.mdp).q)
             yield Snapshot(episodes, policy, model.totals["steps"], {"known": known})
 
 

@@ -6,10 +6,11 @@ from typing import Any, ClassVar
 import numpy as np
 
 from hierrl.algorithms.base import Algorithm, Snapshot
-from hierrl.evaluation.policy import Policy
-from hierrl.mdp.bellman import TIE_TOLERANCE, ValueIteration
+from hierrl.evaluation.policy import greedy
 from hierrl.mdp.model import MDP
 from hierrl.rewards.task import Task
+from hierrl.solvers.bellman import ValueIteration
+from hierrl.solvers.solution import solve
 
 
 def planner_for(task: Task) -> ValueIteration:
@@ -18,19 +19,11 @@ def planner_for(task: Task) -> ValueIteration:
     return ValueIteration(task.mdp, task.label_reward, task.gamma, task.potential)
 
 
-def solve(task: Task) -> ValueIteration:
-    """Return the converged values. Shaping cannot change the optimal policy, so we omit it."""
-    return ValueIteration(task.mdp, task.label_reward, task.gamma).converge()
-
-
-def greedy(q: np.ndarray) -> Policy:
-    return Policy(q[None], TIE_TOLERANCE)
-
-
 class Planner(Algorithm):
     unit: ClassVar[str] = "sweeps"
     default_checkpoints: ClassVar[tuple[int, ...]] = ()  # until convergence
     plans: ClassVar[bool] = True
+    learns_quickly: ClassVar[bool] = False
     step_cost: ClassVar[float] = 0.0
 
     def batch_size(self, mdp: MDP) -> int:
@@ -40,7 +33,10 @@ class Planner(Algorithm):
         self, task: Task, observed: Any, checkpoints: Sequence[int], rngs: np.ndarray
     ) -> Iterator[Snapshot]:
         planner = planner_for(task)
-        if not checkpoints:
+        if not checkpoints and task.gamma == 1:  # sweeps would tie dawdling with finishing
+            solution = solve(task)
+            yield Snapshot(solution.sweeps, greedy(solution.q), 0)
+        elif not checkpoints:
             yield Snapshot(planner.converge().sweeps, greedy(planner.next_q()), 0)
         for k in checkpoints:
             q = planner.advance(k - 1).next_q() if k else task.constant_q(0.0)

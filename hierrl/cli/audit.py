@@ -1,6 +1,6 @@
 import json
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -10,13 +10,6 @@ from hierrl.cli.process import CHECK_FAILED
 FAULTS = ("farming", "detour")
 
 
-def _has(report: dict[str, Any], fault: str) -> bool:
-    """A question that a float cannot settle fails the check too."""
-    if fault == "detour":
-        return report["detour"] is not False
-    return any(entry["farmed"] is not False for entry in report["farming"])
-
-
 def audit(
     config: o.Config,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON for programs.")] = False,
@@ -24,32 +17,41 @@ def audit(
         list[str] | None,
         typer.Option(metavar="LIST", help="Exit with 1 on these faults: farming,detour."),
     ] = None,
+    no_learn: Annotated[
+        bool, typer.Option("--no-learn", help="Give the exact answers alone, and train nothing.")
+    ] = False,
+    theory: Annotated[
+        bool, typer.Option("--theory", help="Also test the paper's statements on each setting.")
+    ] = False,
     changes: o.Set = None,
     out: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Also save DIR/audit.json.")
     ] = None,
 ) -> int:
     """Is it faster, is the path the same, can it be farmed?"""
-    from hierrl import api
+    from hierrl.audit import verdicts
+    from hierrl.audit.auditor import audit_settings
     from hierrl.config.schema import match_name
+    from hierrl.experiments.config import Config
+    from hierrl.experiments.plan import cells_of
     from hierrl.files import write_text
     from hierrl.reports.audit import print_audit
 
     names = ",".join(fail_on).split(",") if fail_on else []
     faults = [match_name(name, FAULTS, "--fail-on") for name in names]
-    found = api.audit(config, set=o.overrides(changes))
-    text = json.dumps(found, indent=2, allow_nan=False)
+    reports = audit_settings(cells_of(Config(config, o.overrides(changes))), not no_learn)
+    text = json.dumps(verdicts.as_json(reports), indent=2, allow_nan=False)
     if out is not None:
         write_text(out / "audit.json", text + "\n")
     if as_json:
         typer.echo(text)
     else:
-        print_audit(found)
+        print_audit(reports, theory)
     failed = [
         f"Failed: {fault} in setting {name!r}."
-        for name, report in found["settings"].items()
+        for name, report in reports.items()
         for fault in faults
-        if _has(report, fault)
+        if report.fails(fault)
     ]
     if failed:
         typer.echo("\n".join(failed), err=True)

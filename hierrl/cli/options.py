@@ -8,7 +8,12 @@ from typer import Argument, Option
 from hierrl.errors import InputError, located
 
 Config = Annotated[
-    str, Argument(metavar="CONFIG", help="A YAML file, or a bundled config (see `hierrl list`).")
+    str,
+    Argument(
+        metavar="CONFIG",
+        help="A YAML file, a bundled config (see `hierrl list`), or an environment: "
+        "FrozenLake-v1, my_module:MyEnv-v0 or my_file.py:make_env.",
+    ),
 ]
 Out = Annotated[
     Path | None, Option(metavar="DIR", help="Where to save. Default: a folder under results/.")

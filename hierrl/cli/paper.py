@@ -25,12 +25,13 @@ def _overrides(changes: list[str] | None, *fixed: str) -> dict[str, Any]:
 
 def _results(name: str, out: Path | None, keys: dict[str, Any], *how_to_run: Any) -> "Results":
     """Run a bundled config in a folder of its name. The table or figure goes beside that folder."""
-    from hierrl.api import plan_run, resolver_for
     from hierrl.config.bundled import bundled_configs
+    from hierrl.experiments.config import Config
     from hierrl.experiments.pipeline import RunOptions, run_experiment
+    from hierrl.experiments.plan import plan
 
     how = RunOptions(out and out / name, *how_to_run)
-    experiment = plan_run(resolver_for(bundled_configs()[name], **keys))
+    experiment = plan(Config(bundled_configs()[name], **keys))
     return run_experiment(experiment, how.in_default_folder(RESULTS, experiment))
 
 

@@ -8,7 +8,7 @@ from hierrl.cli.show import MAX_PANELS
 from hierrl.errors import InputError, UntrustedError
 
 if TYPE_CHECKING:
-    from hierrl.experiments.episode import Episode
+    from hierrl.experiments.replay import Replay
     from hierrl.experiments.results import Results
 
 
@@ -20,10 +20,10 @@ class Format(StrEnum):
 
 def _examine(
     results: "Results", run_code: bool
-) -> tuple[dict[str, Any], list["Episode"], list[str]]:
+) -> tuple[dict[str, Any], list["Replay"], list[str]]:
     """Return each setting's audit and an episode, and why any of them had to be left out."""
-    from hierrl.analysis.audit import audit_problem
-    from hierrl.experiments.episode import watch
+    from hierrl.audit.auditor import audit_settings
+    from hierrl.experiments.replay import watch
     from hierrl.experiments.revisit import saved_settings
     from hierrl.progress import tracked
 
@@ -33,14 +33,14 @@ def _examine(
         return {}, [], [f"No audit or pictures: {error}. If you trust the folder, add --run-code."]
     except InputError as error:
         return {}, [], [f"No audit or pictures: {error}"]
-    audits, episodes, omissions = {}, [], []
+    audits, episodes, omissions = dict[str, Any](), [], []
     if len(settings) > MAX_PANELS:
         omissions.append(f"Only the first {MAX_PANELS} settings are audited and drawn.")
     with tracked("Auditing and drawing", len(settings[:MAX_PANELS])) as advance:
         for setting in settings[:MAX_PANELS]:
             try:
                 episodes.append(watch(setting))
-                audits[setting.name] = audit_problem(setting.problem)
+                audits |= audit_settings([setting])
             except InputError as error:
                 omissions.append(f"{setting.name} has no audit: {error}")
             advance(1)

@@ -38,12 +38,13 @@ def run(
     no_plot: o.NoPlot = False,
 ) -> None:
     """Train, evaluate, print the table and save the results."""
-    from hierrl.api import plan_run, resolver_for
+    from hierrl.experiments.config import Config
     from hierrl.experiments.pipeline import RunOptions
+    from hierrl.experiments.plan import plan
 
     how = RunOptions(out, workers, cluster, overwrite, not no_plot)
-    resolver = resolver_for(config, o.overrides(changes), runs=runs, seed=seed)
-    _carry_out(plan_run(resolver), how)
+    read = Config(config, o.overrides(changes), runs=runs, seed=seed)
+    _carry_out(plan(read), how)
 
 
 def sweep(
@@ -68,11 +69,12 @@ def sweep(
     """Vary the ratio of goal to subgoal reward, or any key."""
     from dataclasses import replace
 
-    from hierrl.api import plan_sweep, resolver_for
+    from hierrl.api import plan_sweep
+    from hierrl.experiments.config import Config
     from hierrl.experiments.pipeline import RunOptions
 
     how = RunOptions(out, workers, cluster, overwrite, not no_plot)
-    resolver = resolver_for(config, o.overrides(changes), runs=runs, seed=seed)
+    read = Config(config, o.overrides(changes), runs=runs, seed=seed)
     listed = None if ratios is None else o.values(ratios, "--ratios")
-    experiment = plan_sweep(resolver, listed, o.grid(over))
+    experiment = plan_sweep(read, listed, o.grid(over))
     _carry_out(replace(experiment, name=experiment.name + "-sweep"), how)

@@ -4,7 +4,7 @@ from typing import Annotated
 from typer import Option
 
 from hierrl.cli import options as o
-from hierrl.errors import InputError, suggest
+from hierrl.errors import InputError
 
 MAX_PANELS = 12
 
@@ -31,8 +31,8 @@ def show(
     changes: o.Set = None,
 ) -> None:
     """Draw the world, the values and the policy's path."""
-    from hierrl.api import resolver_for
-    from hierrl.experiments.episode import watch
+    from hierrl.experiments.config import Config
+    from hierrl.experiments.replay import watch
     from hierrl.files import PLOT_FORMATS, picture_format, write_bytes
     from hierrl.reports.console import saved
     from hierrl.reports.terminal_boards import print_episode
@@ -40,18 +40,15 @@ def show(
     for path, formats in ((png, PLOT_FORMATS), (gif, ("gif",))):
         if path is not None:
             picture_format(path, formats)
-    resolver = resolver_for(config, o.overrides(changes), seed=seed)
-    names = list(resolver.changes)
-    if setting is not None and setting not in names:
-        raise InputError(f"--setting: {config} has no {setting!r}. {suggest(setting, names)}")
-    names = names if setting is None else [setting]
+    read = Config(config, o.overrides(changes), seed=seed)
+    names = read.names if setting is None else [setting]
     if len(names) > MAX_PANELS:
         raise InputError(f"{config} has over {MAX_PANELS} settings. Choose one with --setting.")
     if out is not None:
         png, gif = png or out / "show.png", gif or out / "show.gif"
     episodes = []
-    for chosen in [resolver.setting(name) for name in names]:
-        with resolver.blaming(chosen.name):
+    for chosen in [read.setting(name).compiled() for name in names]:
+        with chosen.blamed():
             episodes.append(watch(chosen, run, checkpoint, optimal))
         print_episode(episodes[-1])
     if png or gif:

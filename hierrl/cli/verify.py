@@ -12,10 +12,10 @@ def verify(
     seed: Annotated[int, typer.Option(metavar="N", min=0, help="Seed of the generator.")] = 0,
 ) -> int:
     """Test the paper's and the lecture's results on random MDPs."""
-    from hierrl.analysis.verify import verify_statements
-    from hierrl.analysis.verify.paper import errors_of_the_paper
     from hierrl.reports.console import print_tables
     from hierrl.reports.tables import Table
+    from hierrl.theory.verify import verify_statements
+    from hierrl.theory.verify.paper import errors_of_the_paper
 
     tallies, errors = verify_statements(cases, seed), errors_of_the_paper()
     rows = [

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -16,15 +15,6 @@ from hierrl.files import read_text
 Source = Any  # a path, a bundled name, a mapping, an environment or its id
 
 NAMED_BLOCKS = ("environment", "algorithm")
-
-
-@dataclass(frozen=True)
-class Document:
-    values: Mapping[str, Any]
-    name: str  # the default name of its results folder
-    origin: str  # what error messages call it
-    folder: Path  # what its paths are relative to
-    trusted: bool = True  # if not, it may neither name code nor read other files
 
 
 def find_config(source: str | PathLike[str]) -> Path:
@@ -43,15 +33,15 @@ def find_config(source: str | PathLike[str]) -> Path:
     raise InputError(f"{path}: no such file or bundled config. {suggest(path.stem, bundled)}")
 
 
-def read_document(source: Source) -> Document:
+def read_source(source: Source) -> tuple[Mapping[str, Any], str, str, Path]:
+    """Return its keys, a name for its results, what errors call it, and where its paths start."""
     if isinstance(source, Mapping):
-        return Document(source, "experiment", "config", Path())
+        return source, "experiment", "config", Path()
     if not isinstance(source, str | PathLike):
         name = type(getattr(source, "unwrapped", source)).__name__
-        return Document({"environment": source}, name, "config", Path())
+        return {"environment": source}, name, "config", Path()
     if _is_environment_id(text := str(source)) and not Path(text).is_file():
-        name = re.sub(r"[^\w.-]", "-", text.rpartition(":")[2])
-        return Document({"environment": text}, name, "", Path())
+        return {"environment": text}, re.sub(r"[^\w.-]", "-", text.rpartition(":")[2]), "", Path()
     if Path(source).suffix == ".py":
         raise InputError(f"{source}: name what makes the environment, as {source}:make_env.")
     path = find_config(source)
@@ -61,7 +51,7 @@ def read_document(source: Source) -> Document:
         values = parse_yaml(text)
         if not isinstance(values, dict):
             raise InputError("a config is a mapping of keys, such as `environment: 3door`.")
-    return Document(values, path.stem, str(origin), path.parent)
+    return values, path.stem, str(origin), path.parent
 
 
 def _merged(base: Any, override: Any) -> Any:
@@ -98,7 +88,11 @@ def merge(base: Mapping[str, Any], override: Mapping[str, Any]) -> dict[str, Any
                 old = {
                     k: v for k, v in old.items() if k in value or k.removesuffix("_file") not in new
                 }
-        elif key == "reward" and isinstance(old, Mapping) and isinstance(value, Mapping):
+        elif (
+            key in ("reward", "baseline")
+            and isinstance(old, Mapping)
+            and isinstance(value, Mapping)
+        ):
             # `key: 2` stands for `key: {amount: 2}`, so `key: {once: true}` keeps the 2.
             old, value = (
                 {e: pay if isinstance(pay, Mapping) else {"amount": pay} for e, pay in side.items()}

@@ -11,7 +11,7 @@ from hierrl.config.schema import validate
 from hierrl.files import read_text
 from hierrl.mdp.labels import Labels, Occurrence
 from hierrl.rewards.automaton import Automaton, Memory
-from hierrl.rewards.block import check_events, read_reward
+from hierrl.rewards.block import check_names, read_reward
 from hierrl.worlds import world_block
 
 
@@ -27,7 +27,7 @@ class Episode:
     def __init__(self, rules: Any, max_steps: int, reward: Mapping[str, Any]) -> None:
         self._rules, self._max_steps = rules, max_steps
         self.labels: Labels = rules.labels
-        check_events(reward, self.labels.events)
+        check_names(reward, self.labels.events)
         self._automaton = Automaton(read_reward(reward))
         self.reset()
 

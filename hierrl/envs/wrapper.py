@@ -11,7 +11,7 @@ from hierrl.envs.readers import Model, reader_for
 from hierrl.errors import InputError
 from hierrl.mdp.graph import goal_distance
 from hierrl.rewards.automaton import Automaton, Memory
-from hierrl.rewards.block import check_events, event_of, read_reward
+from hierrl.rewards.block import check_names, event_of, read_reward
 from hierrl.rewards.task import Shaping
 
 
@@ -40,7 +40,7 @@ class EventReward(gymnasium.Wrapper, gymnasium.utils.RecordConstructorArgs):
         self._gamma, self._phi = gamma, 0.0
         self._model = Model(layout_seed or 0, won)
         self._reader = reader_for(env, self._model, "goal" in map(event_of, reward))
-        check_events(reward, self._reader.events)
+        check_names(reward, self._reader.events)
         self._layout_seed = layout_seed if self._reader.has_layouts else None
         if self._shaping is not None and self._shaping.potential == "distance":
             if self._reader.has_layouts and layout_seed is None:

@@ -6,13 +6,15 @@ import numpy as np
 
 from hierrl.evaluation.policy import Policy, choices, contains, next_tag, weight
 from hierrl.jit import helper, i64, kernel
-from hierrl.mdp.model import CLOCK, Tables, chance, edges
+from hierrl.mdp.graph import UNREACHABLE, group_by, spread_back
+from hierrl.mdp.model import CLOCK, Tables, chance, edges, state_edges
 from hierrl.mdp.numbering import enlarged, number, numbering, room
 
 WON_NODE, LOST_NODE, FIRST_NODE = range(3)  # the start states follow the endings, in order
 
 LINK = np.dtype(
-    [("source", "u4"), ("target", "u4"), ("choice", "u4"), ("edge", "u4"), ("probability", "f8")]
+    [(name, "u4") for name in ("source", "target", "choice", "edge")]
+    + [("probability", "f8"), ("action", "u1")]
 )
 
 
@@ -55,7 +57,8 @@ def unroll(t: Tables, policy: Policy, run: int, stop_if_doomed: bool) -> Chain:
         height -= 1
         node = stack[height]
         tag, s = nodes.keys[node] >> 32, nodes.keys[node] & 0xFFFFFFFF
-        most = edges(t, (s + 1) * t.n_actions - 1)[1] - edges(t, s * t.n_actions)[0]
+        start, end = state_edges(t, s)
+        most = (end - start) * t.n_actions
         if room(nodes) < most or n_links + most > links.size or height + most > stack.size:
             nodes = enlarged(nodes, most) if room(nodes) < most else nodes
             links, stack = _with_room(links, n_links + most), _with_room(stack, height + most)
@@ -63,7 +66,8 @@ def unroll(t: Tables, policy: Policy, run: int, stop_if_doomed: bool) -> Chain:
         for a in range(t.n_actions):
             if not contains(mask, a):
                 continue
-            start, end = edges(t, s * t.n_actions + a)
+            start, end = edges(t, s, a)
+            taken = weight(policy, run, s, a, mask)
             after, stands_still = min(next_tag(policy.keys, tag, a), last_tag), True
             for edge in range(start, end):
                 to, known = i64(t.successor[edge]), nodes.used[0]
@@ -72,11 +76,29 @@ def unroll(t: Tables, policy: Policy, run: int, stop_if_doomed: bool) -> Chain:
                     stack[height], height = target, height + 1
                 link = links[n_links]
                 link["source"], link["target"], link["edge"] = node, target, edge
-                link["choice"] = n_choices
-                link["probability"] = weight(policy, run, s, a, mask) * chance(t, edge)
+                link["choice"], link["action"] = n_choices, a
+                link["probability"] = taken * chance(t, s * t.n_actions + a, edge)
                 n_links += 1
                 doomed |= target == LOST_NODE
                 stands_still &= target == node
             doomed |= stands_still
             n_choices += 1
     return Chain(nodes.keys[: nodes.used[0]], links[:n_links], doomed)
+
+
+@kernel
+def leads_to(chain: Chain, last: np.ndarray) -> np.ndarray:
+    """Return which nodes can go on to take one of the links in the mask `last`."""
+    n = chain.links.size
+    source, target, listed, found = (
+        np.empty(n, np.uint32),
+        np.empty(n, np.uint32),
+        np.empty(n, np.int64),
+        0,
+    )
+    for i in range(n):
+        source[i], target[i] = chain.links[i]["source"], chain.links[i]["target"]
+        listed[found] = i
+        found += last[i]
+    steps = spread_back(group_by(target, chain.keys.size), source, listed[:found], None)
+    return steps < UNREACHABLE

@@ -4,66 +4,75 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hierrl.evaluation.chain import FIRST_NODE, LOST_NODE, WON_NODE, Chain
-from hierrl.jit import i64, kernel
-from hierrl.mdp.graph import group_by
-from hierrl.mdp.model import MDP
-
-_NEGLIGIBLE = 1e-18  # of probability in one state; dropping it keeps the work local
+from hierrl.evaluation.chain import FIRST_NODE, LOST_NODE, WON_NODE, Chain, leads_to, unroll
+from hierrl.evaluation.flow import Visits, Walk, first_allowance, flow, visits, walk_of
+from hierrl.evaluation.policy import Policy
+from hierrl.jit import kernel
+from hierrl.mdp.model import MDP, Tables
 
 
 class Expectation(NamedTuple):
     win_probability: float
     loss_probability: float
     steps: float
+    steps_to_win: float  # the mean over wins alone; NaN if there are none
 
 
 @kernel
-def _can_end(chain: Chain) -> np.ndarray:
-    into = group_by(chain.links["target"].copy(), chain.keys.size)
-    can_end = np.arange(chain.keys.size) < FIRST_NODE
-    queue = [WON_NODE, LOST_NODE]
-    while queue:
-        node = queue.pop()
-        for i in into.members[into.first[node] : into.first[node + 1]]:
-            source = i64(chain.links[i]["source"])
-            if not can_end[source]:
-                can_end[source] = True
-                queue.append(source)
-    return can_end
+def _walk_to_an_ending(chain: Chain, start: np.ndarray) -> Walk:
+    ends = np.empty(chain.links.size, np.bool_)
+    for i in range(ends.size):
+        ends[i] = chain.links[i]["target"] < FIRST_NODE
+    return walk_of(chain, start, leads_to(chain, ends))
 
 
 @kernel
-def _flow(chain: Chain, start: np.ndarray, limit: int) -> tuple[float, float, float]:
-    """Push the distribution over states forward, one step at a time."""
-    n_nodes, links = chain.keys.size, chain.links
-    out, can_end = group_by(links["source"].copy(), n_nodes), _can_end(chain)
-    mass, arriving = np.zeros(n_nodes), np.zeros(n_nodes)
-    active, reached = np.empty(n_nodes, np.int64), np.empty(n_nodes, np.int64)
-    for i in range(start.size):
-        active[i], mass[FIRST_NODE + i] = FIRST_NODE + i, start[i]
-    n_active, step = start.size, 0
-    won = lost = steps = 0.0
-    while n_active and step < limit:
-        n_reached = 0
-        for node in active[:n_active]:
-            # What can never end is sure to use up the time that is left.
-            steps += mass[node] * (1 if can_end[node] else limit - step)
-            if can_end[node] and mass[node] > _NEGLIGIBLE:
-                for j in range(out.first[node], out.first[node + 1]):
-                    link = links[out.members[j]]
-                    target, flow = link["target"], mass[node] * link["probability"]
-                    if arriving[target] == 0 and target >= FIRST_NODE and flow > 0:
-                        reached[n_reached], n_reached = target, n_reached + 1
-                    arriving[target] += flow
-            mass[node] = 0.0
-        won, lost = won + arriving[WON_NODE], lost + arriving[LOST_NODE]
-        arriving[WON_NODE] = arriving[LOST_NODE] = 0.0
-        mass, arriving, active, reached = arriving, mass, reached, active
-        n_active, step = n_reached, step + 1
-    return won, lost, steps
+def _sum_up(chain: Chain, start: np.ndarray, w: Walk, found: Visits, limit: int) -> Expectation:
+    won = lost = winning_steps = steps = 0.0
+    for i in range(start.size):  # what can never end is sure to use up the time that is left
+        steps += start[i] * limit if w.place[FIRST_NODE + i] < 0 else 0.0
+    for count in found.mean:
+        steps += count
+    for link in chain.links:
+        place, p = w.place[link["source"]], link["probability"]
+        if place >= 0 and w.place[link["target"]] < 0:
+            taken, so_far = p * found.mean[place], p * (found.times[place] + found.mean[place])
+            if link["target"] == WON_NODE:
+                won, winning_steps = won + taken, winning_steps + so_far
+            elif link["target"] == LOST_NODE:
+                lost += taken
+            else:
+                steps += taken * limit - so_far
+    return Expectation(won, lost, steps, winning_steps / won)
 
 
 def expectation(mdp: MDP, chain: Chain, limit: int) -> Expectation:
     """`chain` must be whole: unrolled without stopping if doomed."""
-    return Expectation(*(round(x, 12) for x in _flow(chain, mdp.start_probability, limit)))
+    walk = _walk_to_an_ending(chain, mdp.start_probability)
+    found = _sum_up(chain, mdp.start_probability, walk, visits(walk, limit), limit)
+    return Expectation(*np.round(found, 12).tolist())
+
+
+@kernel
+def _quick_expectations(
+    t: Tables, start: np.ndarray, policy: Policy, runs: np.ndarray, limit: int, most_work: int
+) -> np.ndarray:
+    found = np.full((runs.size, 4), np.nan)
+    for i in range(runs.size):
+        chain = unroll(t, policy, runs[i], False)
+        walk = _walk_to_an_ending(chain, start)
+        seen = flow(walk, limit, most_work)
+        if seen.steps == limit:
+            found[i, 0], found[i, 1], found[i, 2], found[i, 3] = _sum_up(
+                chain, start, walk, seen, limit
+            )
+    return found
+
+
+def expectations(mdp: MDP, policy: Policy, runs: np.ndarray, limit: int) -> Expectation:
+    """Return an array in each field, with an item for each of these runs."""
+    t, most_work = mdp.tables, first_allowance(0) // 10
+    found = _quick_expectations(t, mdp.start_probability, policy, runs, limit, most_work)
+    for i in np.flatnonzero(np.isnan(found[:, 0])):
+        found[i] = expectation(mdp, unroll(t, policy, runs[i], False), limit)
+    return Expectation(*np.round(found.T, 12))

@@ -7,8 +7,9 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 
 from hierrl.jit import helper, i64, kernel, u64
 from hierrl.mdp.labels import ILLEGAL
-from hierrl.mdp.model import Tables, edges
+from hierrl.mdp.model import Tables, own_edges
 from hierrl.mdp.numbering import Numbering, find
+from hierrl.solvers.bellman import TIE_TOLERANCE
 from hierrl.streams import below, draw, fraction
 
 # Row m starts with the members of the mask m. A look-up beats a loop of random length.
@@ -37,6 +38,11 @@ class Policy(NamedTuple):
     tolerance: float = 0.0  # greedy: actions this close to the best, relatively, are tied
     samples: bool = False
     keys: Keys = MARKOV
+
+
+def greedy(q: np.ndarray) -> Policy:
+    """Return a planner's policy, whose values tie within rounding error."""
+    return Policy(q[None], TIE_TOLERANCE)
 
 
 @helper
@@ -95,7 +101,7 @@ def choices(t: Tables, policy: Policy, run: int, s: int, tag: int) -> int:
         return best_actions(table, row, policy.tolerance)
     mask = u64(0)
     for a in range(t.n_actions):
-        legal = t.label[edges(t, s * t.n_actions + a)[0]] != ILLEGAL
+        legal = t.label[own_edges(t, s * t.n_actions + a)[0]] != ILLEGAL
         mask |= u64(legal and (row < 0 or table[row, a] > 0)) << u64(a)
     return mask
 

@@ -13,10 +13,10 @@ _SLICE = 2**23  # steps per kernel call
 
 
 @helper
-def _step(t: Tables, policy: Policy, run: int, s: int, tag: int, rng: int) -> tuple[int, int, int]:
+def _step(t: Tables, policy: Policy, run: int, s: int, tag: int, rng: int) -> tuple[int, ...]:
     rng, a = act(t, policy, run, s, tag, rng)
     rng, edge = sample_edge(t, s * t.n_actions + a, rng)
-    return rng, edge, next_tag(policy.keys, tag, a)
+    return rng, a, edge, next_tag(policy.keys, tag, a)
 
 
 @tight_kernel
@@ -38,7 +38,7 @@ def _play(
         steps = tag = 0
         total = subgoals = 0.0
         while s < t.n_states and steps < limit:
-            rng, edge, tag = _step(t, policy, run, s, tag, rng)
+            rng, _, edge, tag = _step(t, policy, run, s, tag, rng)
             total += reward[t.label[edge]]
             subgoals += intermediate[t.label[edge]]
             s, steps = i64(t.successor[edge]), steps + 1
@@ -61,12 +61,13 @@ def play(task: Task, policy: Policy, rngs: np.ndarray, n_episodes: int, limit: i
 
 
 @kernel
-def trace(t: Tables, policy: Policy, rngs: np.ndarray, limit: int) -> np.ndarray:
-    """Return the edges of the first episode that `play` would play for the first run."""
+def trace(t: Tables, policy: Policy, rngs: np.ndarray, limit: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return the actions and edges of the first run's first episode, as `play` would play it."""
     rng, s = sample_start(t, rngs[0])
-    path, tag = [0][:0], 0
+    actions, path, tag = [0][:0], [0][:0], 0
     while s < t.n_states and len(path) < limit:
-        rng, edge, tag = _step(t, policy, 0, s, tag, rng)
+        rng, a, edge, tag = _step(t, policy, 0, s, tag, rng)
+        actions.append(a)
         path.append(edge)
         s = i64(t.successor[edge])
-    return np.array(path)
+    return np.array(actions), np.array(path)

@@ -5,10 +5,11 @@ import numpy as np
 from hierrl.evaluation.chain import FIRST_NODE, WON_NODE, Chain, unroll
 from hierrl.evaluation.policy import Policy
 from hierrl.jit import kernel
-from hierrl.mdp.bellman import SMALLEST_VALUE, TIE_TOLERANCE
 from hierrl.mdp.graph import UNREACHABLE, goal_distance, group_by, per_mdp
 from hierrl.mdp.model import MDP, Tables
 from hierrl.rewards.task import Task
+from hierrl.solvers.bellman import SMALLEST_VALUE, TIE_TOLERANCE
+from hierrl.solvers.solution import discount
 
 NEVER = -1
 
@@ -63,7 +64,7 @@ def successful(mdp: MDP, policy: Policy) -> np.ndarray | float:
     """Return 1 or 0 for each of the policy's tables, or NaN if the policy samples."""
     if policy.samples:
         return np.nan
-    if mdp.slip:  # every action can have every outcome, so the policy makes no difference
+    if mdp.actions_share_outcomes:  # then the policy makes no difference
         return _any_policy_succeeds(mdp)
     return longest_wins(mdp.tables, policy) != NEVER
 
@@ -74,12 +75,12 @@ def is_beyond_precision(task: Task, q: np.ndarray, chain: Chain, sweeps: float =
     That is so if the policy meets a state where one step's delay of the goal costs less than a
     float resolves, and there ties a step toward the goal with some other.
     """
-    mdp, gamma = task.mdp, task.gamma
+    mdp, gamma = task.mdp, discount(task.gamma)
     # Finishing brings the goal reward, and also stops whatever every step pays.
     every_step = task.pay[~mdp.labels.ends & mdp.labels.occurs].sum(axis=1)
     rate = every_step[np.abs(every_step).argmin()] if every_step.size else 0.0
-    delay_cost = np.abs((1 - gamma) * task.label_reward[mdp.labels.wins] - rate).max()
-    if delay_cost == 0 or gamma == 1:
+    delay_cost = np.abs((1 - gamma) * task.label_reward[mdp.labels.wins] - rate).max(initial=0)
+    if delay_cost <= TIE_TOLERANCE * abs(rate):  # waiting and finishing really are worth the same
         return False
     distance = goal_distance(mdp)
     links, states = chain.links, chain.keys
@@ -93,6 +94,10 @@ def is_beyond_precision(task: Task, q: np.ndarray, chain: Chain, sweeps: float =
         return False
     firsts = np.flatnonzero(np.diff(links["choice"], prepend=-1))
     source = links["source"][firsts]
-    nearest = np.minimum.reduceat(d[links["target"]], firsts)
+    # How near the goal each choice leads, on average. Two that differ in that are no real tie.
+    near = np.minimum(d[links["target"]], mdp.n_states) * links["probability"]
+    nearest = np.add.reduceat(near, firsts)
     tied = source[1:] == source[:-1]
-    return bool((tied & blurred[source[1:]] & (nearest[1:] != nearest[:-1])).any())
+    return bool(
+        (tied & blurred[source[1:]] & ~np.isclose(nearest[1:], nearest[:-1], 1e-12, 0)).any()
+    )

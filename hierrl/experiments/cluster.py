@@ -10,7 +10,6 @@ from typing import Any
 from hierrl import __version__
 from hierrl.errors import InputError, JobsFailedError, located
 from hierrl.experiments.executors import Pool
-from hierrl.experiments.jobs import Arena
 from hierrl.files import code_digest
 from hierrl.progress import tracked
 
@@ -53,15 +52,15 @@ def _await_workers(client: Any) -> None:
             )
 
 
-def _identity(arena: Arena) -> Arena:
-    return arena
+def _identity(value: Any) -> Any:
+    return value
 
 
-def _share(client: Any, arena: Arena) -> Any:
+def _share(client: Any, value: Any) -> Any:
     """Send it as a task, which unlike scattered data outlives the worker that holds it."""
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Sending large graph")
-        return client.submit(partial(_identity, arena), pure=False)
+        return client.submit(partial(_identity, value), pure=False)
 
 
 @contextmanager

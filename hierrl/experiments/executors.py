@@ -7,14 +7,13 @@ from contextlib import contextmanager
 from threading import Event
 from typing import Any, NamedTuple
 
-from hierrl.experiments.jobs import Arena
 from hierrl.progress import stop_signal
 
 
 class Pool(NamedTuple):
     executor: Executor
     workers: Callable[[], int]
-    share: Callable[[Arena], Any]  # returns what to pass to jobs in the arena's place
+    share: Callable[[Any], Any]  # returns what to pass to jobs in place of a large value
 
 
 def default_workers() -> int:
@@ -26,7 +25,7 @@ def threads(workers: int) -> Iterator[Pool]:
     stop = Event()
     executor = ThreadPoolExecutor(workers, initializer=stop_signal.set, initargs=(stop,))
     try:
-        yield Pool(executor, lambda: workers, lambda arena: arena)
+        yield Pool(executor, lambda: workers, lambda value: value)
     finally:
         stop.set()
         executor.shutdown(cancel_futures=True)

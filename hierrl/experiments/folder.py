@@ -39,7 +39,7 @@ def _difference(folder: Path, old: Manifest, experiment: Experiment) -> str | No
     cells = {cell.title: cell for cell in experiment.cells}
     for title, (key, runs) in old["cells"].items():
         finished = runs if old.get("complete") else 0
-        if title not in cells or cells[title].key != key or cells[title].setting.runs < finished:
+        if title not in cells or cells[title].key != key or cells[title].runs < finished:
             return _first_change(folder, experiment)
     return None
 

@@ -1,31 +1,30 @@
-"""A job trains and evaluates some runs of one cell. It needs nothing but its arguments."""
+"""A job trains and evaluates some runs of one setting. It needs nothing but its arguments."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from hierrl.algorithms.base import Algorithm, Snapshot
+from hierrl.errors import InputError
 from hierrl.evaluation.chain import unroll
-from hierrl.evaluation.exact import expectation
+from hierrl.evaluation.detour import Record, standard_of, takes_best_path
+from hierrl.evaluation.exact import expectations
 from hierrl.evaluation.rollouts import play
 from hierrl.evaluation.success import is_beyond_precision, successful
 from hierrl.experiments.settings import Evaluation, Setting
 from hierrl.mdp.model import MDP
+from hierrl.rewards.block import amounts_of
 from hierrl.rewards.task import Shaping, Task
 from hierrl.streams import Purpose, streams
 
 
-class Arena(NamedTuple):
-    """The large part of a job, which many jobs share."""
-
-    mdp: MDP
-    observed: Any
-
-
 @dataclass(frozen=True)
 class Job:
+    """All but the MDP and what the learner observes, which are large, and which jobs share."""
+
     amounts: Mapping[str, float]
     gamma: float
     shaping: Shaping | None
@@ -35,20 +34,17 @@ class Job:
     limit: int
     seed: int
     runs: range
+    standard: Record | None  # what `best_path` is judged against
 
     @classmethod
-    def of(cls, s: Setting, runs: range) -> "Job":
-        p = s.problem
+    def of(cls, s: Setting, runs: range, judges_paths: bool = True) -> "Job":
+        standard = None
+        if judges_paths:
+            with suppress(InputError):  # the baseline is past a limit, so `best_path` stays empty
+                standard = standard_of(s.baseline.task(), s.limit)
+        reward = amounts_of(s.reward), s.gamma, s.shaping
         return cls(
-            p.amounts,
-            p.gamma,
-            p.shaping,
-            s.algorithm,
-            s.checkpoints,
-            s.evaluation,
-            p.limit,
-            s.seed,
-            runs,
+            *reward, s.algorithm, s.checkpoints, s.evaluation, s.limit, s.seed, runs, standard
         )
 
 
@@ -62,28 +58,27 @@ def _evaluate(task: Task, job: Job, runs: range, snapshot: Snapshot) -> dict[str
         "train_steps": snapshot.train_steps,
         **snapshot.extras,
     }
-    if job.algorithm.plans:
-        chain = unroll(task.steady().mdp.tables, policy, 0, True)
-        if is_beyond_precision(
-            task, policy.table[0], chain, snapshot.checkpoint if job.checkpoints else np.inf
-        ):
-            found["successful"] = np.nan
     if job.evaluation.exact:
-        chains = (unroll(mdp.tables, policy, run, False) for run in range(len(policy.table)))
-        exact = np.array([expectation(mdp, chain, job.limit) for chain in chains])
-        found["exact_win"], _, found["exact_steps"] = exact.T
+        exact = expectations(mdp, policy, np.arange(len(policy.table)), job.limit)
+        found["exact_win"], found["exact_steps"] = exact.win_probability, exact.steps
+    found["best_path"] = takes_best_path(task, policy, job.standard, job.limit)
+    if job.algorithm.plans:
+        chain = unroll(mdp.tables, policy, 0, mdp.deterministic)
+        sweeps = snapshot.checkpoint if job.checkpoints else np.inf
+        if is_beyond_precision(task, policy.table[0], chain, sweeps):
+            found["successful"] = found["best_path"] = np.nan
     return found
 
 
-def run_job(arena: Arena, job: Job) -> np.ndarray:
+def run_job(job: Job, mdp: MDP, observed: Any) -> np.ndarray:
     """Return records[runs, checkpoints]: the `episodes`, and a number in each other field."""
-    task = Task(arena.mdp, job.amounts, job.gamma, job.shaping)
-    size = job.algorithm.batch_size(arena.mdp)
+    task = Task(mdp, job.amounts, job.gamma, job.shaping)
+    size = job.algorithm.batch_size(mdp)
     records: np.ndarray = np.empty(0)
     for first in range(0, len(job.runs), size):
         runs = job.runs[first : first + size]
         rngs = streams(job.seed, runs, Purpose.TRAINING)
-        snapshots = job.algorithm.train(task, arena.observed, job.checkpoints, rngs)
+        snapshots = job.algorithm.train(task, observed, job.checkpoints, rngs)
         for i, snapshot in enumerate(snapshots):
             found = _evaluate(task, job, runs, snapshot)
             if records.size == 0:

@@ -87,7 +87,7 @@ def identity(experiment: Experiment) -> dict[str, Any]:
         "versions": {"hierrl": __version__},
         "code": code_digest(),
         "config": _digest(dump_yaml(experiment.config)),
-        "cells": {cell.title: [cell.key, cell.setting.runs] for cell in experiment.cells},
+        "cells": {cell.title: [cell.key, cell.runs] for cell in experiment.cells},
         "complete": False,
     }
 

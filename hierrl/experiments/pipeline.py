@@ -16,9 +16,10 @@ from hierrl.experiments.cluster import cluster
 from hierrl.experiments.columns import column_names, write_csv, write_rows
 from hierrl.experiments.folder import claim, default_folder, has_finished_results, publish
 from hierrl.experiments.manifest import identity
-from hierrl.experiments.plan import Cell, Experiment
+from hierrl.experiments.plan import Experiment
 from hierrl.experiments.results import Results, trial_blocks
 from hierrl.experiments.runner import missing_work, run_work
+from hierrl.experiments.settings import Setting
 from hierrl.experiments.speedups import speedups
 from hierrl.experiments.statistics import summarise
 
@@ -47,10 +48,10 @@ class RunOptions:
         return replace(self, out=default_folder(parent, experiment, self.plots, self.overwrite))
 
 
-def _notes(records: dict[Cell, np.ndarray]) -> list[str]:
-    notes = {note: None for cell in records for note in cell.setting.problem.world.notes}
+def _notes(records: dict[Setting, np.ndarray]) -> list[str]:
+    notes = {note: None for cell in records for note in cell.world.all_notes}
     for cell, found in records.items():
-        if cell.setting.algorithm.plans and np.isnan(found["successful"]).any():
+        if cell.algorithm.plans and np.isnan(found["successful"]).any():
             notes[
                 f"{cell.title}: the goal is too far for a float to tell the actions apart, so its "
                 "ties are rounding error and `successful` is left empty. Raise gamma."
@@ -58,28 +59,29 @@ def _notes(records: dict[Cell, np.ndarray]) -> list[str]:
     return list(notes)
 
 
-def _described(experiment: Experiment, records: dict[Cell, np.ndarray]) -> dict[str, Any]:
+def _described(experiment: Experiment, records: dict[Setting, np.ndarray]) -> dict[str, Any]:
     manifest = identity(experiment)
     used = {name: sys.modules[name].__version__ for name in _LIBRARIES if sys.modules.get(name)}
     manifest["versions"] |= {"python": platform.python_version(), **used}
-    units = {cell.setting.algorithm.unit: None for cell in experiment.cells}
+    units = {cell.algorithm.unit: None for cell in experiment.cells}
     return manifest | {
         "swept": experiment.swept,
         "unit": " or ".join(units),
         "notes": _notes(records),
+        "has_chance": not all(cell.world.mdp.deterministic for cell in experiment.cells),
     }
 
 
-def _tables(experiment: Experiment, records: dict[Cell, np.ndarray]) -> dict[str, Any]:
+def _tables(experiment: Experiment, records: dict[Setting, np.ndarray]) -> dict[str, Any]:
     summaries = {cell: summarise(found) for cell, found in records.items()}
     summary = [
-        {"setting": cell.setting.name, **cell.point, **row}
+        {"setting": cell.name, **cell.point, **row}
         for cell, rows in summaries.items()
         for row in rows
     ]
     tables = {"summary": summary, "speedups": speedups(records)}
     if experiment.swept:
-        from hierrl.experiments.sweeps import sweep_tables
+        from hierrl.experiments.sweep_tables import sweep_tables
 
         tables |= sweep_tables(summaries)
     return {name: rows for name, rows in tables.items() if rows}
@@ -96,9 +98,9 @@ def run_experiment(experiment: Experiment, how: RunOptions) -> Results:
                 failures = run_work(work, pool, store)
         trained = time.perf_counter()
         records = {
-            cell: store.load(cell.key, cell.setting.runs)
+            cell: store.load(cell.key, cell.runs)
             for cell in experiment.cells
-            if not store.missing(cell.key, cell.setting.runs)
+            if not store.missing(cell.key, cell.runs)
         }
         manifest, tables = _described(experiment, records), _tables(experiment, records)
         manifest |= {

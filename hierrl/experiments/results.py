@@ -12,7 +12,7 @@ import numpy as np
 from hierrl.errors import InputError
 from hierrl.experiments.columns import Columns, Row, read_csv
 from hierrl.experiments.manifest import CONFIG, TABLES, own_files, read_manifest
-from hierrl.experiments.plan import Cell
+from hierrl.experiments.settings import Setting
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -25,7 +25,7 @@ class Results:
     manifest: Mapping[str, Any]
     rows: Mapping[str, list[Row]]  # every table but the trials
     folder: Path | None
-    records: Mapping[Cell, np.ndarray]  # as jobs return them; empty if read from a folder
+    records: Mapping[Setting, np.ndarray]  # as jobs return them; empty if read from a folder
 
     def __repr__(self) -> str:
         return f"<Results of {self.manifest['name']}>\n{self.summary}"
@@ -64,7 +64,7 @@ class Results:
 
 
 def trial_blocks(
-    records: Mapping[Cell, np.ndarray], runs: slice = slice(None)
+    records: Mapping[Setting, np.ndarray], runs: slice = slice(None)
 ) -> Iterator[Columns]:
     """Yield each cell's trials: a row per run, checkpoint and evaluation episode."""
     for cell, found in records.items():
@@ -77,7 +77,7 @@ def trial_blocks(
             if name != "episodes"
         }
         yield {
-            "setting": cell.setting.name,
+            "setting": cell.name,
             **cell.point,
             "run": run,
             "checkpoint": per_run.pop("checkpoint").astype(int),
@@ -88,7 +88,7 @@ def trial_blocks(
         }
 
 
-def _trials_frame(records: Mapping[Cell, np.ndarray]) -> "pd.DataFrame":
+def _trials_frame(records: Mapping[Setting, np.ndarray]) -> "pd.DataFrame":
     import pandas as pd
 
     frames = [pd.DataFrame(dict(block)) for block in trial_blocks(records)]

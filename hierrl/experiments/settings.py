@@ -1,34 +1,25 @@
-"""From a config to its settings: each merged, validated, and joined to its compiled world."""
+"""A setting: one world, one reward and one learner. Its world is compiled when first needed."""
 
+import hashlib
 import json
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass, replace
-from pathlib import Path
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Annotated, Any
 
-from pydantic import BeforeValidator, Field
+from pydantic import Field
 
-from hierrl.algorithms import ALGORITHMS, algorithm_block
 from hierrl.algorithms.base import Algorithm
-from hierrl.config.documents import Document, as_block, merge
-from hierrl.config.schema import Block, Number, Share, Steps, Whole, match_name, validate
-from hierrl.errors import InputError, UntrustedError, located, shorten, suggest
-from hierrl.files import read_text
-from hierrl.problem import Problem
-from hierrl.rewards.block import Payment, check_events
-from hierrl.rewards.task import Shaping
-from hierrl.usercode.loading import importing_from
-from hierrl.worlds import WORLDS, world_block
+from hierrl.config.schema import Block, Steps, Whole, validate
+from hierrl.errors import InputError, located
+from hierrl.rewards.automaton import Automaton
+from hierrl.rewards.block import Payment, Reward, amounts_of, as_written, check_events, paying
+from hierrl.rewards.product import remembering
+from hierrl.rewards.task import Shaping, Task
 from hierrl.worlds.base import World, WorldSpec
 
-MAX_SETTINGS = 1000
-
-Checkpoints = Annotated[
-    list[Annotated[Whole, Field(ge=0, le=10**9)]],
-    Field(min_length=1, max_length=10_000),
-    BeforeValidator(lambda value: [value] if isinstance(value, int) else value),
-]
+DEFAULT_GAMMA = 0.9
 
 
 class Evaluation(Block):
@@ -37,51 +28,103 @@ class Evaluation(Block):
     exact: bool = False
 
 
-class _Keys(Block):
-    environment: Any
-    algorithm: Any = "q-learning"
-    gamma: Annotated[Number, Field(gt=0, le=1)] = 0.9
-    reward: dict[str, Payment] = Field(default_factory=dict)
-    shaping: Shaping | None = None
-    checkpoints: Checkpoints | None = None
-    runs: Annotated[Whole, Field(ge=1)] | None = None
-    seed: Annotated[Whole, Field(ge=0, le=2**63 - 1)] = 0
-    evaluation: Evaluation = Field(default_factory=Evaluation)
-    target_win_rate: Annotated[Share, Field(gt=0)] = 0.9
-
-
-CONFIG_KEYS = ("settings", "sweep", "files")  # those that belong to no one setting
-
-
 @dataclass(frozen=True, eq=False)
 class Setting:
     name: str
+    origin: str  # what error messages call it
     environment: WorldSpec
+    compile_world: Callable[[], World]  # settings with one environment share it, and its result
     algorithm: Algorithm
-    problem: Problem
+    given_gamma: float | None
+    given_reward: Reward
+    extends_default_reward: bool
+    given_baseline: Reward | None
+    shaping: Shaping | None
     checkpoints: tuple[int, ...]  # empty: until convergence
     runs: int
     seed: int
     evaluation: Evaluation
     target_win_rate: float
+    point: Mapping[str, Any] = field(default_factory=dict)  # in a sweep: each swept key's value
+
+    def blamed(self) -> AbstractContextManager[None]:
+        return located(self.origin)
+
+    @property
+    def title(self) -> str:
+        """A `ratio` is NaN where there is no intermediate reward, and is then left out."""
+        shown = [f"{key}={value}" for key, value in self.point.items() if value == value]
+        return ", ".join([self.name, *shown])
+
+    @property
+    def gamma(self) -> float:
+        return self.given_gamma or DEFAULT_GAMMA
 
     @property
     def rows_per_run(self) -> int:
         return (len(self.checkpoints) or 1) * self.evaluation.episodes
 
+    @cached_property
+    def reward(self) -> Reward:
+        default = self.compile_world().default_reward if self.extends_default_reward else {}
+        return {**paying(default), **self.given_reward}
+
+    @cached_property
+    def world(self) -> World:
+        """With its states extended by what the reward remembers."""
+        check_events(self.reward, self.compile_world().mdp.labels)
+        return remembering(
+            self.compile_world(), Automaton(self.reward), self.environment.max_states
+        )
+
+    @property
+    def limit(self) -> int:
+        """The most steps in an evaluation episode."""
+        own = self.compile_world().mdp.max_steps
+        return min(self.evaluation.max_steps or own, own)
+
+    def task(self) -> Task:
+        """Return a new task, whose large arrays live only as long as the caller needs them."""
+        return Task(self.world.mdp, amounts_of(self.reward), self.gamma, self.shaping)
+
+    def compiled(self) -> "Setting":
+        """Compile the world, and refuse a reward that does not fit it."""
+        with self.blamed():
+            mdp = self.world.mdp
+            check_events(self.given_baseline or {}, mdp.labels, "baseline")
+            if self.shaping and self.shaping.potential == "subgoals" and mdp.subgoals is None:
+                raise InputError(
+                    "shaping.potential: this world defines no subgoals. Use `distance`."
+                )
+        return self
+
+    def with_reward(self, reward: Reward, **changes: Any) -> "Setting":
+        return replace(self, given_reward=reward, extends_default_reward=False, **changes)
+
     def with_goal(self, amount: float) -> "Setting":
-        reward = {**self.problem.reward, "goal": validate(Payment, amount, "reward.goal")}
-        return replace(self, problem=replace(self.problem, reward=reward))
+        return self.with_reward({**self.reward, "goal": validate(Payment, amount, "reward.goal")})
+
+    @cached_property
+    def baseline(self) -> "Setting":
+        """The task before the user's additions."""
+        reward, task = self.given_baseline, self.task()
+        if reward is None:
+            paid = {key for key in task.amounts if task.pay_of(key).any()}
+            if "native" in paid and (len(paid) > 1 or self.shaping):
+                reward = {"native": self.reward["native"]}
+            else:
+                reward = paying(task.goal_alone().amounts)
+        return self.with_reward(reward, given_baseline=reward, shaping=None)
 
     def as_config(self) -> dict[str, Any]:
         """Return every key, with the defaults filled in and the files read in."""
-        problem = self.problem
         return {
             "environment": self.environment.as_config(),
             "algorithm": self.algorithm.as_config(),
-            "gamma": problem.gamma,
-            "reward": {event: payment.model_dump() for event, payment in problem.reward.items()},
-            "shaping": problem.shaping and problem.shaping.as_config(),
+            "gamma": self.gamma,
+            "reward": as_written(self.reward),
+            "shaping": self.shaping and self.shaping.as_config(),
+            "baseline": None if self.given_baseline is None else as_written(self.given_baseline),
             "checkpoints": list(self.checkpoints) or None,
             "runs": self.runs,
             "seed": self.seed,
@@ -89,121 +132,11 @@ class Setting:
             "target_win_rate": self.target_win_rate,
         }
 
-
-def _identity(value: object) -> object:
-    return str(value) if isinstance(value, Path) else id(value)
-
-
-def _named_block(value: Any, key: str, names: Mapping[str, Any]) -> dict[str, Any]:
-    value = as_block(value)
-    if not isinstance(value, Mapping) or "name" not in value:
-        raise InputError(f"{key}: give a name, or a block with `name`. {suggest('', names)}")
-    return {**value, "name": match_name(value["name"], names, f"{key}.name")}
-
-
-class Resolver:
-    """Makes the settings of one config, and compiles each of its worlds once."""
-
-    def __init__(self, document: Document, overrides: Sequence[Mapping[str, Any]] = ()) -> None:
-        self.document = document
-        values = dict(document.values)
-        self._overrides = []  # these win over the settings too
-        for override in overrides:
-            values = merge(values, {k: v for k, v in override.items() if k in CONFIG_KEYS})
-            self._overrides.append({k: v for k, v in override.items() if k not in CONFIG_KEYS})
-        self.origin = document.origin
-        with located(self.origin):
-            self.changes = _changes(values.pop("settings", None))
-            self.sweep = values.pop("sweep", None)
-            self._embedded = validate(_Files, {"files": values.pop("files", {})}).files
-            known = [*_Keys.model_fields, "settings", "sweep"]
-            for key in values:
-                if key not in known:
-                    raise InputError(f"{key}: unknown key. {suggest(key, known)}")
-        self._base = values
-        self.files: dict[str, str] = {}  # those read so far
-        self._worlds: dict[str, tuple[WorldSpec, World]] = {}
-
-    def settings(self) -> list[Setting]:
-        return [self.setting(name) for name in self.changes]
-
-    @contextmanager
-    def blaming(self, name: str) -> Iterator[None]:
-        several = list(self.changes) != ["default"]
-        with located(f"{self.origin} (setting {shorten(name)})" if several else self.origin):
-            yield
-
-    def setting(self, name: str, *more: Mapping[str, Any]) -> Setting:
-        with self.blaming(name):
-            values = self._base
-            for change in (self.changes[name], *self._overrides, *more):
-                values = merge(values, change)
-            keys = validate(_Keys, values)
-            block = _named_block(keys.algorithm, "algorithm", ALGORITHMS)
-            algorithm = validate(algorithm_block(block["name"]), block, "algorithm")
-            environment, world = self._world(keys.environment)
-
-            reward = keys.reward
-            if "reward" not in self._base:
-                reward = {e: Payment(amount=x) for e, x in world.default_reward.items()} | reward
-            check_events(reward, world.mdp.labels.events)
-            limit = min(keys.evaluation.max_steps or world.mdp.max_steps, world.mdp.max_steps)
-            problem = Problem(
-                world, reward, keys.shaping, keys.gamma, limit, environment.max_states
-            )
-            problem.task().check()
-            return Setting(
-                name,
-                environment,
-                algorithm,
-                problem,
-                tuple(sorted(set(keys.checkpoints or algorithm.default_checkpoints))),
-                keys.runs or algorithm.default_runs,
-                keys.seed,
-                keys.evaluation,
-                keys.target_win_rate,
-            )
-
-    def _read(self, name: str) -> str:
-        if name not in self.files:
-            if not (self.document.trusted or self._embedded.get(name)):
-                raise UntrustedError(f"it names the file {shorten(name)}")
-            path = self.document.folder / Path(name.replace("\\", "/")).expanduser()
-            self.files[name] = self._embedded.get(name) or read_text(path)
-        return self.files[name]
-
-    def _world(self, value: Any) -> tuple[WorldSpec, World]:
-        block = _named_block(value, "environment", WORLDS)
-        key = json.dumps(block, default=_identity, skipkeys=True)
-        if key not in self._worlds:
-            spec = validate(world_block(block["name"]), block, "environment").inlined(self._read)
-            if not self.document.trusted and spec.names_code():
-                raise UntrustedError("it names Python code")
-            with importing_from(self.document.folder) if spec.names_code() else nullcontext():
-                world = spec.build()
-            if spec.needs_a_win and not world.mdp.labels.wins.any():
-                raise InputError(
-                    "environment: the goal is unreachable: no list of actions wins. Check for "
-                    "walls, gates and keys behind their own doors."
-                )
-            self._worlds[key] = spec, world
-        return self._worlds[key]
-
-
-class _Files(Block):
-    files: dict[str, str]
-
-
-def _changes(settings: Any) -> dict[str, Mapping[str, Any]]:
-    if settings is None or settings == {}:
-        return {"default": {}}
-    if not isinstance(settings, Mapping):
-        raise InputError("settings: should map names to changes, such as `sparse: {}`.")
-    if len(settings) > MAX_SETTINGS:
-        raise InputError(f"settings: {len(settings):,} of them; the limit is {MAX_SETTINGS:,}.")
-    for name, change in settings.items():
-        if not (0 < len(str(name).strip()) <= 200 and str(name).isprintable()):
-            raise InputError(f"settings: {shorten(name)} must be 1 to 200 printable characters.")
-        if not isinstance(change, Mapping | None):
-            raise InputError(f"settings.{name}: should be a mapping, such as {{gamma: 0.8}}.")
-    return {str(name): change or {} for name, change in settings.items()}
+    @cached_property
+    def key(self) -> str:
+        """Names all that a run's results depend on, so that equal settings share their work."""
+        config = self.as_config()
+        for ignored in ("runs", "target_win_rate"):
+            del config[ignored]
+        config["environment"] = [self.world.mdp.digest, self.environment.fingerprint]
+        return hashlib.sha256(json.dumps(config, sort_keys=True).encode()).hexdigest()[:20]

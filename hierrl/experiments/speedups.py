@@ -5,23 +5,24 @@ is infinite, which makes the speed-up a bound and not a number.
 """
 
 from collections.abc import Mapping
+from typing import NamedTuple
 from zlib import crc32
 
 import numpy as np
 
 from hierrl.experiments.columns import Row
-from hierrl.experiments.plan import Cell
+from hierrl.experiments.settings import Setting
 
 RESAMPLES = 1000
 
 
-def _baseline_of(cells: list[Cell]) -> dict[Cell, Cell]:
+def _baseline_of(cells: list[Setting]) -> dict[Setting, Setting]:
     """Pair each cell with the first setting's at the same point, or at its only ratio."""
 
-    def point(cell: Cell, **changes: float) -> str:
+    def point(cell: Setting, **changes: float) -> str:
         return repr({**cell.point, **changes})
 
-    firsts = {point(c): c for c in cells if c.setting.name == cells[0].setting.name}
+    firsts = {point(c): c for c in cells if c.name == cells[0].name}
     found = {c: firsts.get(point(c)) or firsts.get(point(c, ratio=np.nan)) for c in cells}
     return {cell: baseline for cell, baseline in found.items() if baseline is not None}
 
@@ -50,63 +51,76 @@ def _resampled_wins(wins: list[np.ndarray], episodes: list[int]) -> list[np.ndar
     return means
 
 
-def _budgets(cell: Cell, checkpoints: np.ndarray, wins: np.ndarray) -> np.ndarray:
-    """Return a budget for each row of mean wins per run."""
-    setting = cell.setting
-    reached = wins / setting.evaluation.episodes >= setting.target_win_rate - 1e-12
-    return np.where(reached.any(axis=1), checkpoints[reached.argmax(axis=1)], np.inf)
+class Budget(NamedTuple):
+    episodes: float  # infinite if the target was never reached
+    resampled: np.ndarray
+    last_checkpoint: int
 
 
-def _interval(before: np.ndarray, after: np.ndarray, lasts: tuple[float, float]) -> list[float]:
-    """Return the 95% range of before / after. An unreached budget may be any past the last."""
+class Speedup(NamedTuple):
+    at_least: float  # these two are equal, unless a budget is infinite
+    at_most: float
+    low: float  # the 95% interval
+    high: float
+
+    @property
+    def value(self) -> float:
+        return self.at_least if self.at_least == self.at_most else np.nan
+
+
+def budgets(records: list[np.ndarray], targets: list[float]) -> list[Budget]:
+    """Each of records[runs, checkpoints] must have the same runs."""
+    wins = [found["episodes"]["won"].sum(axis=2, dtype=np.int32) for found in records]
+    episodes, result = [found["episodes"].shape[2] for found in records], []
+    for i, resampled in enumerate(_resampled_wins(wins, episodes)):
+        checkpoints, means = (
+            records[i]["checkpoint"][0],
+            np.vstack([wins[i].mean(axis=0), resampled]),
+        )
+        reached = means / episodes[i] >= targets[i] - 1e-12
+        first = np.where(reached.any(axis=1), checkpoints[reached.argmax(axis=1)], np.inf)
+        result.append(Budget(float(first[0]), first[1:], int(checkpoints[-1])))
+    return result
+
+
+def speedup(before: Budget, after: Budget) -> Speedup:
+    """A budget that was never reached may be any past the last checkpoint."""
+    old, new = (np.append(budget.episodes, budget.resampled) for budget in (before, after))
     with np.errstate(divide="ignore", invalid="ignore"):
-        least = np.nan_to_num(np.minimum(before, lasts[0]) / after, nan=1.0, posinf=np.inf)
-        most = np.nan_to_num(before / np.minimum(after, lasts[1]), nan=1.0, posinf=np.inf)
-    tail = len(before) // 40
-    return [float(np.sort(least)[tail]), float(np.sort(most)[-1 - tail])]
+        least = np.minimum(old, before.last_checkpoint) / new
+        most = old / np.minimum(new, after.last_checkpoint)
+    least, most = (np.nan_to_num(ratio, nan=1.0, posinf=np.inf) for ratio in (least, most))
+    tail = RESAMPLES // 40
+    found = least[0], most[0], np.sort(least[1:])[tail], np.sort(most[1:])[-1 - tail]
+    return Speedup(*map(float, found))
 
 
-def speedups(records: Mapping[Cell, np.ndarray]) -> list[Row]:
-    cells = [cell for cell in records if cell.setting.checkpoints]  # others have no budget
-    if len({cell.setting.name for cell in cells}) < 2:
+def speedups(records: Mapping[Setting, np.ndarray]) -> list[Row]:
+    cells = [cell for cell in records if cell.checkpoints]  # others have no budget
+    if len({cell.name for cell in cells}) < 2:
         return []
-    wins = {c: records[c]["episodes"]["won"].sum(axis=2, dtype=np.int32) for c in cells}
-    checkpoints = {c: records[c]["checkpoint"][0] for c in cells}
-    budget = {c: _budgets(c, checkpoints[c], wins[c].mean(axis=0)[None]) for c in cells}
-    resampled = {}
-    for runs in {cell.setting.runs for cell in cells}:
-        alike = [cell for cell in cells if cell.setting.runs == runs]
-        episodes = [c.setting.evaluation.episodes for c in alike]
-        for c, means in zip(
-            alike, _resampled_wins([wins[c] for c in alike], episodes), strict=True
-        ):
-            resampled[c] = _budgets(c, checkpoints[c], means)
+    budget: dict[Setting, Budget] = {}
+    for runs in {cell.runs for cell in cells}:
+        alike = [cell for cell in cells if cell.runs == runs]
+        found = budgets([records[c] for c in alike], [c.target_win_rate for c in alike])
+        budget |= zip(alike, found, strict=True)
 
     rows, baselines = [], _baseline_of(cells)
     for cell in cells:
-        setting, baseline = cell.setting, baselines.get(cell, cell)
-        row: Row = {
-            "setting": setting.name,
-            **cell.point,
-            "target_win_rate": setting.target_win_rate,
-            "unit": setting.algorithm.unit,
-            "budget": budget[cell][0] if np.isfinite(budget[cell][0]) else np.nan,
-            "last_checkpoint": int(checkpoints[cell][-1]),
-            "baseline": None,
-            **dict.fromkeys(("speedup", "speedup_at_least", "speedup_at_most"), np.nan),
-            **dict.fromkeys(("speedup_low", "speedup_high"), np.nan),
-        }
-        if baseline is not cell and baseline.setting.algorithm.unit == setting.algorithm.unit:
-            lasts = checkpoints[baseline][-1], checkpoints[cell][-1]
-            least, most = _interval(budget[baseline], budget[cell], lasts)
-            low, high = _interval(resampled[baseline], resampled[cell], lasts)
-            row |= {
-                "baseline": baseline.setting.name,
-                "speedup": least if least == most else np.nan,
-                "speedup_at_least": least,
-                "speedup_at_most": most,
-                "speedup_low": low,
-                "speedup_high": high,
+        baseline, own = baselines.get(cell, cell), budget[cell]
+        compared = baseline is not cell and baseline.algorithm.unit == cell.algorithm.unit
+        gain = speedup(budget[baseline], own) if compared else Speedup(*[np.nan] * 4)
+        rows.append(
+            {
+                "setting": cell.name,
+                **cell.point,
+                "target_win_rate": cell.target_win_rate,
+                "unit": cell.algorithm.unit,
+                "budget": own.episodes if np.isfinite(own.episodes) else np.nan,
+                "last_checkpoint": own.last_checkpoint,
+                "baseline": baseline.name if compared else None,
+                "speedup": gain.value,
+                **{f"speedup_{name}": bound for name, bound in gain._asdict().items()},
             }
-        rows.append(row)
+        )
     return rows

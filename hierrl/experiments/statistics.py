@@ -7,7 +7,7 @@ import numpy as np
 from hierrl.experiments.columns import Row
 
 _Z = NormalDist().inv_cdf(0.975)
-_COLUMNS_OF_THEIR_OWN = ("checkpoint", "episodes", "successful")
+_COLUMNS_OF_THEIR_OWN = ("checkpoint", "episodes", "successful", "best_path")
 
 
 def difference_interval(by_run: np.ndarray) -> tuple[float, float, float]:
@@ -74,6 +74,7 @@ def summarise(records: np.ndarray) -> list[Row]:
                 "return_mean": float(total.mean()),
                 "successful": float(at["successful"].mean()),
                 **{f"{name}_mean": float(at[name].mean()) for name in others},
+                "best_path": float(at["best_path"].mean()),
             }
         )
     return rows

@@ -8,7 +8,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from hierrl.jit import i64, kernel
-from hierrl.mdp.model import MDP, Tables, edges
+from hierrl.mdp.model import MDP, Tables, state_edges
 
 UNREACHABLE = 2**30
 
@@ -51,14 +51,15 @@ def group_by(keys: np.ndarray, n_groups: int) -> Groups:
 
 
 @per_mdp
-def _edges_into(mdp: MDP) -> Groups:
+def edges_into(mdp: MDP) -> Groups:
     return group_by(mdp.tables.successor, mdp.n_states + 2)
 
 
 @kernel
-def _spread(
+def spread_back(
     into: Groups, source: np.ndarray, last: np.ndarray, usable: np.ndarray | None
 ) -> np.ndarray:
+    """Return the fewest steps in which each node can take one of the edges listed in `last`."""
     steps = np.full(into.first.size - 1, UNREACHABLE, np.int32)
     queue = np.empty(steps.size, np.uint32)
     head = tail = 0
@@ -81,14 +82,12 @@ def steps_until(mdp: MDP, last: np.ndarray, usable: np.ndarray | None = None) ->
 
     `last` and `usable`, the edges allowed on the way, are masks over edges.
     """
-    return _spread(_edges_into(mdp), mdp.source, np.flatnonzero(last), usable)
+    return spread_back(edges_into(mdp), mdp.source, np.flatnonzero(last), usable)
 
 
 @per_mdp
 def goal_distance(mdp: MDP) -> np.ndarray:
     """Return D(s, S_T) of Definition 2.1 for all S + 2 indices. It is 0 at `won`."""
-    if mdp.steady is not None:
-        return goal_distance(mdp.steady)
     steps = steps_until(mdp, mdp.tables.successor == mdp.won)
     steps[mdp.won] = 0
     return steps
@@ -105,7 +104,7 @@ def _descend(
 ) -> np.ndarray:
     path = np.empty(steps[s], np.int64)
     for i in range(path.size):
-        edge, left = edges(t, s * t.n_actions)[0], path.size - i - 1
+        edge, left = state_edges(t, s)[0], path.size - i - 1
         while not (usable[edge] and steps[t.successor[edge]] == left if left else last[edge]):
             edge += 1
         path[i], s = edge, i64(t.successor[edge])
@@ -134,8 +133,34 @@ def within_components(source: np.ndarray, target: np.ndarray, n_nodes: int) -> n
 
 @per_mdp
 def on_cycle(mdp: MDP) -> np.ndarray:
-    """Return which edges can be taken twice in an episode."""
-    return within_components(mdp.source, mdp.tables.successor, mdp.n_states + 2)
+    """Return which edges can be taken twice in an episode, if at different times."""
+    source, target = (but_for_the_clock(mdp, s) for s in (mdp.source, mdp.tables.successor))
+    return within_components(source, target, int(max(source.max(), target.max())) + 1)
+
+
+def but_for_the_clock(mdp: MDP, states: np.ndarray) -> np.ndarray:
+    """Number the states and endings so that those that differ only in a clock are equal."""
+    return states if mdp.timeless is None else _timeless_numbers(mdp)[states]
+
+
+@per_mdp
+def _timeless_numbers(mdp: MDP) -> np.ndarray:
+    assert mdp.timeless is not None
+    return np.unique(np.append(mdp.timeless, [-2, -1]), return_inverse=True)[1]
+
+
+def shortest_win(mdp: MDP) -> float | None:
+    """Return the fewest steps that can win, averaged over the starts; None if some cannot."""
+    distance = goal_distance(mdp)[mdp.tables.start]
+    if (distance == UNREACHABLE).any():
+        return None
+    return int(distance[0]) if distance.size == 1 else float(distance @ mdp.start_probability)
+
+
+def loop_through(mdp: MDP, edge: int) -> list[int]:
+    """Return a shortest cycle that ends with this edge."""
+    last = np.arange(mdp.tables.label.size) == edge
+    return shortest_path(mdp, int(mdp.tables.successor[edge]), last) or []
 
 
 def endless(source: np.ndarray, choice: np.ndarray, target: np.ndarray, n_nodes: int) -> np.ndarray:
@@ -157,3 +182,8 @@ def endless(source: np.ndarray, choice: np.ndarray, target: np.ndarray, n_nodes:
 
 def action_names(mdp: MDP, path: list[int]) -> list[str]:
     return [mdp.actions[a] for a in mdp.pair_of_edge[path] % mdp.n_actions]
+
+
+def spell(actions: list[str], most: int = 12) -> str:
+    more = f", ... ({len(actions):,} steps)" if len(actions) > most else ""
+    return ", ".join(actions[:most]) + more

@@ -8,13 +8,13 @@ or more edges. An illegal pair has one edge, into `lost`, with the label ILLEGAL
 import hashlib
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from hierrl.jit import helper, i64, u32
+from hierrl.jit import helper, i64, u32, u64
 from hierrl.mdp.labels import ILLEGAL, Labels
-from hierrl.streams import draw, fraction
+from hierrl.streams import below, draw, fraction
 
 MAX_ACTIONS = 64  # a set of actions is a 64-bit mask
 MAX_ONCE_OBJECTS = 31  # their flags share a 63-bit code with a 32-bit state
@@ -23,7 +23,8 @@ MAX_ONCE_OBJECTS = 31  # their flags share a 63-bit code with a 32-bit state
 class Tables(NamedTuple):
     """The arrays that kernels read.
 
-    In the deterministic layout `first` and `probability` are empty, and edge i belongs to pair i.
+    In the compact layout `first` and `probability` are empty, and edge i belongs to pair i. There,
+    with chance `slip`, the edge of a uniformly random action of the same state is taken instead.
     """
 
     n_states: int
@@ -34,6 +35,7 @@ class Tables(NamedTuple):
     label: np.ndarray  # uint32[E]: a row of `Labels`
     start: np.ndarray  # uint32[starts]
     start_cumulative: np.ndarray  # float64[starts]
+    slip: float = 0.0
 
 
 class History(NamedTuple):
@@ -59,8 +61,6 @@ class MDP:
     subgoals: np.ndarray | None = None  # [S]: how many are achieved, if the world has any
     history: History | None = None
     timeless: np.ndarray | None = None  # [S]: equal for states that differ only in a clock
-    slip: float = 0.0
-    steady: "MDP | None" = None  # with slip: the same states when no action slips
 
     @property
     def n_states(self) -> int:
@@ -81,7 +81,12 @@ class MDP:
     @property
     def deterministic(self) -> bool:
         """Whether each action has one outcome. The start may still be random."""
-        return self.tables.first.size == 0
+        return self.tables.first.size == 0 and self.tables.slip == 0
+
+    @property
+    def actions_share_outcomes(self) -> bool:
+        """True only if whatever one action can lead to, each of the others can too."""
+        return self.tables.slip > 0
 
     @property
     def predictable(self) -> bool:
@@ -94,8 +99,9 @@ class MDP:
 
     @cached_property
     def pair_of_edge(self) -> np.ndarray:
-        pairs = np.arange(self.n_states * self.n_actions, dtype=np.uint32)
-        return pairs if self.deterministic else np.repeat(pairs, np.diff(self.tables.first))
+        """uint32[E]: the pair that owns each edge."""
+        first, pairs = self.tables.first, np.arange(self.n_states * self.n_actions, dtype=np.uint32)
+        return np.repeat(pairs, np.diff(first)) if first.size else pairs
 
     @cached_property
     def source(self) -> np.ndarray:
@@ -106,7 +112,7 @@ class MDP:
     def legal(self) -> np.ndarray:
         """bool[S, A]"""
         t = self.tables
-        label = t.label if self.deterministic else t.label[t.first[:-1]]
+        label = t.label[t.first[:-1]] if t.first.size else t.label
         return (label != ILLEGAL).reshape(self.n_states, self.n_actions)
 
     @cached_property
@@ -118,41 +124,96 @@ class MDP:
     @cached_property
     def digest(self) -> str:
         """Changes whenever the dynamics or the events do."""
-        if self.steady is not None:
-            return f"{self.steady.digest}~{self.slip}"
         rows = [[(event, str(thing), n) for event, thing, n in row] for row in self.labels.rows]
-        digest = hashlib.sha256(repr((self.labels.events, rows, self.max_steps)).encode())
-        for array in self.tables[2:]:
+        *arrays, slip = self.tables[2:]
+        digest = hashlib.sha256(repr((self.labels.events, rows, self.max_steps, slip)).encode())
+        for array in arrays:
             digest.update(array.data)
         return digest.hexdigest()[:16]
 
     def per_pair(self, per_edge: np.ndarray) -> np.ndarray:
         """Return the expectation [S, A] of a number given for each edge."""
-        if not self.deterministic:
-            per_edge = np.add.reduceat(per_edge * self.tables.probability, self.tables.first[:-1])
-        return per_edge.reshape(self.n_states, self.n_actions)
+        t = self.tables
+        if t.first.size:
+            per_edge = np.add.reduceat(per_edge * t.probability, t.first[:-1])
+        own = per_edge.reshape(self.n_states, self.n_actions)
+        return (1 - t.slip) * own + t.slip * own.mean(axis=1, keepdims=True) if t.slip else own
+
+    @property
+    def n_outcomes(self) -> int:
+        """Over all pairs."""
+        return self.tables.label.size * (self.n_actions if self.tables.slip else 1)
+
+    def outcomes(self, pairs: np.ndarray | None = None) -> tuple[np.ndarray, ...]:
+        """Return (first, edge, probability): pair i can take edge[first[i]:first[i + 1]]."""
+        t, n = self.tables, self.n_actions
+        pairs = np.arange(self.n_states * n) if pairs is None else pairs
+        if t.first.size:
+            start, counts = t.first[pairs].astype(int), np.diff(t.first)[pairs].astype(int)
+        else:
+            start, counts = (
+                pairs - pairs % n * (t.slip > 0),
+                np.full(pairs.size, n if t.slip else 1),
+            )
+        first = np.append(0, np.cumsum(counts))
+        edge = np.arange(first[-1]) + np.repeat(start - first[:-1], counts)
+        if t.first.size:
+            return first, edge, t.probability[edge]
+        return first, edge, t.slip / n + (1 - t.slip) * (edge == np.repeat(pairs, counts))
+
+    def transition_matrix(self, pairs: np.ndarray | None = None) -> Any:
+        """Return P as scipy CSR [pairs, S]. A row is short of 1 where the episode can end."""
+        from scipy.sparse import csr_matrix
+
+        first, edge, probability = self.outcomes(pairs)
+        shape = first.size - 1, self.n_states + 2
+        matrix = csr_matrix((probability, self.tables.successor[edge], first), shape)
+        matrix.sum_duplicates()
+        return matrix[:, : self.n_states]
+
+
+def with_slip(t: Tables, slip: float) -> Tables:
+    """With chance `slip`, a uniformly random action replaces the chosen one."""
+    return t._replace(slip=float(slip))
 
 
 @helper
-def edges(t: Tables, pair: int) -> tuple[int, int]:
-    """Return the range of the pair's edges."""
+def own_edges(t: Tables, pair: int) -> tuple[int, int]:
+    """Return the range of the edges that the pair owns."""
     if t.first.size == 0:
         return pair, pair + 1
     return i64(t.first[pair]), i64(t.first[pair + 1])
 
 
 @helper
-def chance(t: Tables, edge: int) -> float:
-    return 1.0 if t.first.size == 0 else t.probability[edge]
+def state_edges(t: Tables, s: int) -> tuple[int, int]:
+    return own_edges(t, s * t.n_actions)[0], own_edges(t, (s + 1) * t.n_actions - 1)[1]
+
+
+@helper
+def edges(t: Tables, s: int, a: int) -> tuple[int, int]:
+    """Return the range of the edges that the action can take."""
+    return state_edges(t, s) if t.slip else own_edges(t, s * t.n_actions + a)
+
+
+@helper
+def chance(t: Tables, pair: int, edge: int) -> float:
+    if t.first.size:
+        return t.probability[edge]
+    return t.slip / t.n_actions + (1 - t.slip) * (edge == pair)
 
 
 @helper
 def sample_edge(t: Tables, pair: int, rng: int) -> tuple[int, int]:
     if t.first.size == 0:
+        if t.slip:
+            rng, bits = draw(rng)
+            if fraction(bits << u64(24)) < t.slip:
+                return rng, pair - pair % t.n_actions + below(bits, t.n_actions)
         return rng, pair
     rng, bits = draw(rng)
     left = fraction(bits)
-    edge, end = edges(t, pair)
+    edge, end = own_edges(t, pair)
     # Most pairs have few outcomes, and which one comes up is what no branch predictor can guess.
     for _ in range(2):
         left -= t.probability[u32(edge)]

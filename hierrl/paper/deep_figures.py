@@ -42,7 +42,7 @@ def draw(figure_number: int, results: Results) -> Drawn:
     # Settings are named "<world> <algorithm> <reward>"; the claim is that the second is shorter.
     panels: dict[tuple[str, str], dict[str, np.ndarray]] = {}
     for cell, records in results.records.items():
-        world, algorithm, reward = cell.setting.name.split()
+        world, algorithm, reward = cell.name.split()
         panels.setdefault((world, algorithm), {})[reward] = records
     figure, axes = new_figure(11, 0.6 + len(panels), len(panels) // 3, 3)
     figure.set_layout_engine("constrained")

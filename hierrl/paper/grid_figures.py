@@ -5,14 +5,14 @@ from dataclasses import dataclass, field
 import numpy as np
 from matplotlib.figure import Figure
 
-from hierrl.algorithms.value_iteration import greedy, planner_for
-from hierrl.analysis.optimum import shortest_steps
+from hierrl.algorithms.value_iteration import planner_for
 from hierrl.config.bundled import bundled_configs
-from hierrl.config.documents import Source, read_document
+from hierrl.evaluation.policy import greedy
 from hierrl.evaluation.success import NEVER, longest_wins
 from hierrl.experiments.columns import Row
-from hierrl.experiments.episode import watch
-from hierrl.experiments.settings import Resolver, Setting
+from hierrl.experiments.config import Config
+from hierrl.experiments.replay import watch
+from hierrl.mdp.graph import shortest_win
 from hierrl.reports.pictures import draw_board, draw_trail, draw_values
 from hierrl.reports.plots import new_figure
 from hierrl.reports.tables import Table
@@ -35,13 +35,9 @@ class Drawn:
     drawings: list[Drawing] = field(default_factory=list)
 
 
-def _setting(source: Source) -> Setting:
-    return Resolver(read_document(source)).setting("default")
-
-
 def _sweeps(number: int) -> Drawn:
-    setting = _setting(bundled_configs()[f"figure{number}"])
-    task = setting.problem.task()
+    setting = Config(bundled_configs()[f"figure{number}"]).setting()
+    task = setting.task()
     planner, episodes = (
         planner_for(task),
         [watch(setting, checkpoint=k) for k in setting.checkpoints],
@@ -91,7 +87,7 @@ def _worlds() -> Drawn:
     for letter, name, panel in zip(
         "abcd", ("maze-plain", "maze", "3door", "4door"), axes, strict=True
     ):
-        world = _setting({"environment": name}).problem.world
+        world = Config({"environment": name}).setting().world
         assert world.boards is not None
         board, mdp = world.boards(np.zeros(1, int))[0], world.mdp
         draw_board(panel, board, f"({letter}) {name}")
@@ -100,7 +96,7 @@ def _worlds() -> Drawn:
             {
                 "world": name,
                 "states": mdp.n_states,
-                "shortest_path": shortest_steps(mdp),
+                "shortest_path": shortest_win(mdp),
                 "max_steps": mdp.max_steps,
             }
         )

@@ -16,7 +16,7 @@ Comparison = tuple[list[Row], list[Table]]
 def _of(results: Results, setting: str) -> list[tuple[Row, np.ndarray]]:
     """Return the setting's summary and its episodes[runs, n], at each checkpoint."""
     rows = [row for row in results.rows["summary"] if row["setting"] == setting]
-    records = next(found for cell, found in results.records.items() if cell.setting.name == setting)
+    records = next(found for cell, found in results.records.items() if cell.name == setting)
     return [(row, records["episodes"][:, i]) for i, row in enumerate(rows)]
 
 

@@ -1,67 +1,103 @@
-"""An audit as tables: the three verdicts, then the evidence."""
+"""An audit for people: the three answers and the best repair, then the evidence."""
 
 from collections.abc import Mapping
-from typing import Any
 
+from hierrl.audit.report import Repair, Report
+from hierrl.audit.verdicts import baseline_name, factor, verdicts
 from hierrl.reports.tables import Table, number
 
-QUESTIONS = {"faster": "Faster?", "same_path": "Same path?", "farmable": "Farmable?"}
-
-Report = Mapping[str, Any]
+_QUESTIONS = {"faster": "Faster?", "same_path": "Same path?", "farmable": "Farmable?"}
 
 
-def evidence(report: Report) -> list[Table]:
-    h = report["min_gap"]
-    facts = (
-        f"{report['states']:,} states, {report['dead_ends']:,} dead ends; structure "
-        f"{report['structure']}{f', h = {h}' if h else ''}; "
-        f"V*(start) = {report['optimal']['value']:.7g}"
-    )
-    rows = [
-        [name, found["status"], found["detail"]] for name, found in report["statements"].items()
-    ]
-    tables = [Table(facts, ["statement", "verdict", "why"], rows, report["notes"], text_columns=3)]
-    if report["breakpoints"]:
-        lowest = {"ratio": 0, "goal": 0, "steps": report["steps_below_breakpoints"]}
+def answers(report: Report) -> list[tuple[str, str]]:
+    asked = [(_QUESTIONS[key], answer) for key, answer in verdicts(report).items()]
+    return asked + [("Warning", warning) for warning in report.warnings]
+
+
+def facts(report: Report) -> str:
+    theory, value = report.theory, report.paths.optimal.value
+    text = f"{report.states:,} states"
+    if report.dead_ends:
+        text += f", {report.dead_ends:,} dead ends"
+    text += f"; gamma {report.gamma:g}; V* {'unbounded' if value is None else format(value, '.7g')}"
+    if theory.sweeps_to_lasting_success:
+        text += f"; sweeps to success {theory.sweeps_to_lasting_success:,}"
+        if theory.sweeps_with_goal_alone not in (None, theory.sweeps_to_lasting_success):
+            text += f" (goal alone {theory.sweeps_with_goal_alone:,})"
+    return text + "."
+
+
+def _details(repair: Repair) -> str:
+    parts = [f"{key}: {amount:g}" for key, amount in repair.new_amounts.items()]
+    if repair.learning and repair.learning.budget:
+        parts.append(f"{repair.learning.budget:,} episodes")
+    return f" ({', '.join(parts)})" if parts else ""
+
+
+def repair_heading(report: Report, repair: Repair) -> str:
+    text, learning = f"Repair: {repair.change}. No farming, no detour", repair.learning
+    if learning and learning.verdict == "faster":
+        text += f", and {factor(learning)} as fast as {baseline_name(report)}"
+    elif learning:
+        text += ", and as fast as " if learning.verdict == "same" else "; unclear if faster than "
+        text += baseline_name(report)
+    return f"{text}{_details(repair)}."
+
+
+def other_repairs(report: Report) -> list[str]:
+    lines = []
+    if others := report.repairs[1:]:
+        lines.append(f"Also sound: {'; '.join(r.change + _details(r) for r in others)}.")
+    if rejected := report.rejected_repairs:
+        lines.append(f"Not advised: {'; '.join(f'{r.change} ({r.rejected})' for r in rejected)}.")
+    if (report.farmed or report.paths.detour) and not report.repairs:
+        lines.append("None of the usual repairs works here.")
+    return lines
+
+
+def theory_tables(report: Report) -> list[Table]:
+    theory, paths = report.theory, report.paths
+    title = f"Structure {theory.structure}" + (f", h = {theory.min_gap}" if theory.min_gap else "")
+    if theory.sweeps_bound:
+        unproved = "" if theory.bound_guaranteed else ", which no theorem guarantees here"
+        title += f"; the paper's bound is {theory.sweeps_bound:,} sweeps{unproved}"
+    rows = [[name, *finding] for name, finding in theory.statements.items()]
+    tables = [Table(title, ["statement", "verdict", "why"], rows, text_columns=3)]
+    if paths.breakpoints:
+        changes = [(b.ratio, b.goal, b.steps) for b in paths.breakpoints]
         rows = [
-            [
-                number(row["ratio"], ".7g"),
-                number(row["goal"], ".7g"),
-                str(row["steps"] or "never wins"),
+            [number(ratio, ".7g"), number(goal, ".7g"), str(steps or "never wins")]
+            for ratio, goal, steps in [
+                (report.ratio and 0, 0, paths.steps_below_breakpoints),
+                *changes,
             ]
-            for row in [lowest, *report["breakpoints"]]
         ]
-        title = f"The optimal path by B/B_I, which is now {report['ratio']:.6g}"
-        tables.append(Table(title, ["from ratio", "from goal", "steps"], rows, text_columns=0))
+        title = f"The optimal path by the goal reward, which is now {report.goal_reward:g}"
+        tables.append(Table(title, ["from B/B_I", "from goal", "steps"], rows, text_columns=0))
     return tables
 
 
-def repair_heading(repair: Report) -> str:
-    return (
-        f"Repair: {repair['change']}. Audited again: no farming, no detour, "
-        f"{number(repair['steps'], ',.4g')} steps."
-    )
-
-
-def print_audit(audit: Report) -> None:
+def print_audit(reports: Mapping[str, Report], theory: bool) -> None:
     from rich.table import Table as Grid
     from rich.text import Text
 
     from hierrl.reports.console import out, print_tables, say, say_verbatim
 
-    for name, report in audit["settings"].items():
+    for name, report in reports.items():
         out.rule(Text(name, "bold"), align="left")
         grid = Grid.grid(padding=(0, 2))
         grid.add_column(style="bold", no_wrap=True)
         grid.add_column(overflow="fold")
-        for key, question in QUESTIONS.items():
-            grid.add_row(question, Text(report["verdicts"][key]))
-        out.print(grid, "")
-        for repair in report["repairs"]:
-            say(repair_heading(repair), "bold")
-            say_verbatim(repair["yaml"])
-        if (report["detour"] or any(f["farmed"] for f in report["farming"])) and not report[
-            "repairs"
-        ]:
-            say("None of the usual repairs passes a second audit.\n")
-        print_tables(evidence(report))
+        for question, answer in answers(report):
+            grid.add_row(question, Text(answer))
+        out.print(grid)
+        for repair in report.repairs[:1]:
+            say(repair_heading(report, repair), "bold")
+            say_verbatim(repair.yaml.rstrip())
+        for line in other_repairs(report):
+            say(line)
+        for line in (facts(report), *report.notes):
+            say(line, "dim")
+        if theory:
+            say()
+            print_tables(theory_tables(report))

@@ -3,13 +3,13 @@
 from base64 import b64encode
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 from jinja2 import Environment
 
-from hierrl.experiments.episode import Episode
+from hierrl.audit.report import Report
+from hierrl.experiments.replay import Replay
 from hierrl.experiments.results import Results
-from hierrl.reports.audit import QUESTIONS, evidence, repair_heading
+from hierrl.reports import audit
 from hierrl.reports.pictures import episode_figure, episode_gif
 from hierrl.reports.plots import png, result_plots
 from hierrl.reports.tables import result_tables, summary_table
@@ -22,8 +22,8 @@ def _embedded(image: bytes, kind: str = "png") -> str:
 def page(
     results: Results,
     config: str | None,
-    audits: Mapping[str, Any],
-    episodes: Sequence[Episode],
+    audits: Mapping[str, Report],
+    episodes: Sequence[Replay],
     omissions: Sequence[str],
 ) -> str:
     source = Path(__file__).with_name("report.html.jinja").read_text(encoding="utf-8")
@@ -42,7 +42,5 @@ def page(
             for e in episodes
         },
         omissions=omissions,
-        questions=QUESTIONS,
-        evidence=evidence,
-        repair_heading=repair_heading,
+        audit=audit,
     )

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties, findfont
 from PIL import Image, ImageDraw, ImageFont
 
-from hierrl.experiments.episode import Episode
+from hierrl.experiments.replay import Replay
 from hierrl.reports.fonts import fonts_for
 from hierrl.reports.plots import label, literal, new_figure
 from hierrl.reports.terminal_boards import short
@@ -47,7 +47,7 @@ def draw_trail(axes: Axes, trail: np.ndarray, loop: int = 0) -> None:
         axes.plot(*trail[-loop:].T, "o-", color="black", markersize=26, fillstyle="none")
 
 
-def episode_figure(episodes: Sequence[Episode]) -> Figure:
+def episode_figure(episodes: Sequence[Replay]) -> Figure:
     """A column per episode: its path above, its values below."""
     figure, axes = new_figure(max(3.4 * len(episodes), 4.4), 7, 2, len(episodes))
     figure.set_layout_engine("constrained")
@@ -74,7 +74,7 @@ def _font(text: str) -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
     return ImageFont.truetype(fallbacks[0].fname if fallbacks else findfont(FontProperties()), 13)
 
 
-def _frame(episode: Episode, step: int, actions: list[str]) -> Image.Image:
+def _frame(episode: Replay, step: int) -> Image.Image:
     at = min(step, episode.path.size - 1)
     state = episode.states[at : at + 1]
     if episode.world.boards is None:
@@ -85,19 +85,18 @@ def _frame(episode: Episode, step: int, actions: list[str]) -> Image.Image:
         picture = Image.fromarray(paint(episode.world.boards(state)[0]))
     frame = Image.new("RGB", (max(picture.width, 280) + 12, picture.height + _CAPTION + 6), "white")
     frame.paste(picture, (6, _CAPTION))
-    doing = f"step {at + 1}: {actions[at]}; reward so far {episode.rewards[:at].sum():g}"
+    doing = f"step {at + 1}: {episode.actions[at]}; reward so far {episode.rewards[:at].sum():g}"
     caption = f"{episode.title[:40]}\n{doing if step == at else episode.ending}"
     ImageDraw.Draw(frame).text((6, 4), caption, "black", _font(caption))
     return frame
 
 
-def episode_gif(episodes: Sequence[Episode]) -> bytes:
+def episode_gif(episodes: Sequence[Replay]) -> bytes:
     """Play the episodes side by side. A long one skips steps."""
     longest = max(episode.path.size for episode in episodes)
-    actions = [episode.actions for episode in episodes]
     frames = []
     for step in np.unique(np.linspace(0, longest, MAX_FRAMES).astype(int)):
-        parts = [_frame(e, step, names) for e, names in zip(episodes, actions, strict=True)]
+        parts = [_frame(episode, step) for episode in episodes]
         size = sum(part.width for part in parts), max(part.height for part in parts)
         frame, left = Image.new("RGB", size, "white"), 0
         for part in parts:

@@ -70,14 +70,16 @@ def summary_table(results: "Results") -> Table:
         "wins (95% CI)": _win_rate,
         "steps": _steps,
         "subgoals": lambda row: number(row["intermediate_mean"], ".2f"),
-        "certain": lambda row: number(row["successful"], ".0%"),
     }
+    legend = "subgoals: intermediate reward earned."
+    if not manifest.get("has_chance"):  # with chance, even an untrained policy may be sure to win
+        columns["certain"] = lambda row: number(row["successful"], ".0%")
+        legend += " certain: runs that win on any tie-break."
     if any("known_mean" in row for row in rows):
         columns["known"] = lambda row: number(row.get("known_mean"), ",.0f")
         columns["steps"] = lambda row: f"{row['steps_mean']:.1f}"
     runs = " or ".join(f"{n:,}" for n in sorted({row["runs"] for row in rows}))
     title = f"{manifest['name']}: {runs} {'run' if runs == '1' else 'runs'}"
-    legend = "subgoals: intermediate reward earned. certain: runs that win on any tie-break."
     return _table(title, rows, manifest["swept"], columns, [legend, *manifest["notes"]])
 
 

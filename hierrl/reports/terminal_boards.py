@@ -7,8 +7,8 @@ import numpy as np
 from rich.columns import Columns
 from rich.text import Text
 
-from hierrl.analysis.theorems import spell
-from hierrl.experiments.episode import Episode
+from hierrl.experiments.replay import Replay
+from hierrl.mdp.graph import spell
 from hierrl.reports.console import out, print_tables, say
 from hierrl.reports.tables import Table, number
 from hierrl.worlds.tiles import OPEN, Tile
@@ -80,7 +80,7 @@ def plain_drawing(heading: str, board: np.ndarray) -> Text:
     return _drawing(heading, board, {}, 2)
 
 
-def _path_drawing(episode: Episode, board: np.ndarray) -> Text:
+def _path_drawing(episode: Replay, board: np.ndarray) -> Text:
     trail = [(x, y) for x, y in episode.trail.tolist()]
     marks = dict.fromkeys(trail[: len(episode.path)], ("•", "bold cyan"))
     for (x, y), (next_x, next_y) in pairwise(trail):
@@ -90,7 +90,7 @@ def _path_drawing(episode: Episode, board: np.ndarray) -> Text:
     return _drawing("path", board, marks, 2)
 
 
-def print_episode(episode: Episode) -> None:
+def print_episode(episode: Replay) -> None:
     out.rule(Text(f"{episode.title}: {episode.subtitle}", "bold"), align="left")
     board, actions = episode.board, episode.actions
     if board is not None and max(board.shape[:2]) <= _MAX_SIDE:
@@ -116,6 +116,6 @@ def print_episode(episode: Episode) -> None:
     if episode.loop:
         pay = episode.rewards[-episode.loop :].sum()
         say(f"The loop: {spell(actions[-episode.loop :])}. It pays {pay:g} each time.", "bold")
-    for note in episode.world.notes:
+    for note in episode.world.all_notes:
         say(note, "dim")
     say()

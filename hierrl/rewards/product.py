@@ -5,17 +5,18 @@ A state's code is the old state, with a flag from bit 32 up for each object that
 
 from collections.abc import Hashable
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from hierrl.errors import InputError
 from hierrl.jit import helper, i64, tight_kernel
 from hierrl.mdp.compiler import WON, Outcomes, Search, compile_rules, explore
+from hierrl.mdp.graph import per_mdp
 from hierrl.mdp.labels import ILLEGAL, Occurrence
-from hierrl.mdp.model import MAX_ONCE_OBJECTS, MDP, Tables, chance, edges
-from hierrl.mdp.slip import with_slip
+from hierrl.mdp.model import MAX_ONCE_OBJECTS, MDP, Tables, chance, own_edges, with_slip
 from hierrl.rewards.automaton import Automaton, Memory
+from hierrl.worlds.base import World
 
 MAX_ONCE_TOGETHER = 10  # on one transition; each doubles its rows in the table of labels
 
@@ -53,13 +54,14 @@ def _packed(raised: int, flags: int) -> int:
 @helper
 def _outcomes(rules: _Rules, code: int, action: int, out: Outcomes) -> int:
     t, raised = rules.old, code >> 32 << 32
-    start, end = edges(t, (code - raised) * t.n_actions + action)
+    pair = (code - raised) * t.n_actions + action
+    start, end = own_edges(t, pair)
     if t.label[start] == ILLEGAL:
         return 0
     for i in range(end - start):
         to, label = i64(t.successor[start + i]), t.label[start + i]
         out.code[i] = raised | rules.flags[label] | to if to < t.n_states else to - t.n_states + WON
-        out.probability[i] = chance(t, start + i)
+        out.probability[i] = chance(t, pair, start + i)
         out.label[i] = rules.first_row[label] + _packed(raised, rules.flags[label])
     return end - start
 
@@ -69,10 +71,9 @@ def _explore(rules: _Rules, search: Search, s: int, edge: int) -> tuple[int, int
     return explore(_outcomes, rules, search, s, edge)
 
 
-def product(mdp: MDP, automaton: Automaton, max_states: int) -> tuple[MDP, np.ndarray]:
-    """Return the product, and the old state behind each of its states."""
-    old = mdp.steady or mdp
-    t, labels, tracked = old.tables, old.labels, tracked_objects(mdp, automaton)
+def _product(old: MDP, automaton: Automaton, max_states: int) -> tuple[MDP, np.ndarray]:
+    """Return the product, and the code of each of its states."""
+    t, labels, tracked = old.tables, old.labels, tracked_objects(old, automaton)
     if len(tracked) > MAX_ONCE_OBJECTS:
         raise InputError(
             f"reward.{tracked[-1][0]}.once: more than {MAX_ONCE_OBJECTS} objects would each pay "
@@ -99,12 +100,40 @@ def product(mdp: MDP, automaton: Automaton, max_states: int) -> tuple[MDP, np.nd
         starts=t.start.astype(np.int64),
         start_cumulative=t.start_cumulative,
         n_actions=t.n_actions,
-        most_outcomes=1 if old.deterministic else int(np.diff(t.first).max()),
+        most_outcomes=int(np.diff(t.first).max(initial=1)),
         labels=replace(labels, rows=rows, ends=ends),
         max_states=max_states,
     )
     origin = codes.astype(np.uint32)
     subgoals = None if old.subgoals is None else old.subgoals[origin]
     timeless = None if old.timeless is None else old.timeless[origin] | codes >> 32 << 32
-    new = replace(old, tables=tables, labels=labels, subgoals=subgoals, timeless=timeless)
-    return with_slip(new, mdp.slip), origin
+    tables = with_slip(tables, t.slip)
+    return replace(old, tables=tables, labels=labels, subgoals=subgoals, timeless=timeless), codes
+
+
+@per_mdp
+def _products(mdp: MDP) -> dict[Tracked, tuple[MDP, np.ndarray]]:
+    return {}
+
+
+def remembering(world: World, automaton: Automaton, max_states: int) -> World:
+    """Return the world with its states extended by what the reward remembers, if anything."""
+    tracked, known = tracked_objects(world.mdp, automaton), _products(world.mdp)
+    if not tracked:
+        return world
+    if tracked not in known:
+        known[tracked] = _product(world.mdp, automaton, max_states)
+    mdp, codes = known[tracked]
+
+    def locate(env: Any) -> int:
+        if not (world.locate and env.has_wrapper_attr("memory")):
+            raise InputError(f"{env} does not show what has paid `once`. Wrap it in EventReward.")
+        paid = env.get_wrapper_attr("memory").paid
+        code = world.locate(env) | sum(
+            1 << 32 + i for i, pair in enumerate(tracked) if pair in paid
+        )
+        if not (found := np.flatnonzero(codes == code)).size:
+            raise InputError(f"{env} is in no state of the model. Give it the same reward.")
+        return int(found[0])
+
+    return world.over(mdp, codes.astype(np.uint32), locate)

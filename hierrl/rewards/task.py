@@ -8,11 +8,10 @@ from typing import Annotated
 import numpy as np
 
 from hierrl.config.schema import Amount, Block, one_of
-from hierrl.errors import InputError
-from hierrl.mdp.graph import UNREACHABLE, endless, goal_distance, steps_until
+from hierrl.mdp.graph import UNREACHABLE, goal_distance
 from hierrl.mdp.labels import ILLEGAL
 from hierrl.mdp.model import MDP
-from hierrl.rewards.block import check_events, event_of, price_key
+from hierrl.rewards.block import event_of, price_key
 
 
 class Shaping(Block):
@@ -38,12 +37,10 @@ class Task:
         return replace(self, amounts={**self.amounts, **amounts})
 
     def goal_alone(self) -> "Task":
-        """Return the sparse task. Where the goal has no reward of its own, it gets 1."""
-        return Task(self.mdp, {"goal": self.amounts.get("goal") or 1.0}, self.gamma)
-
-    def steady(self) -> "Task":
-        """Return the task as it is when no action slips."""
-        return self if self.mdp.steady is None else replace(self, mdp=self.mdp.steady)
+        """Return the sparse task. Where the goal's amount is not positive, it gets 1."""
+        return Task(
+            self.mdp, {"goal": self.goal_reward if self.goal_reward > 0 else 1.0}, self.gamma
+        )
 
     @cached_property
     def pay(self) -> np.ndarray:
@@ -55,12 +52,21 @@ class Task:
             pay[:, column] = labels.totals(amount * (key == other) for other in priced_by)
         return pay
 
+    def pay_of(self, key: str) -> np.ndarray:
+        """float64[L]"""
+        return self.pay[:, list(self.amounts).index(key)]
+
     @cached_property
     def label_reward(self) -> np.ndarray:
         """float64[L]: unshaped. Illegal actions pay -inf, so no maximum picks them."""
         reward = self.pay.sum(axis=1)
         reward[ILLEGAL] = -np.inf
         return reward
+
+    @property
+    def largest_reward(self) -> float:
+        """The size of the largest reward or penalty on one transition, or 0."""
+        return float(np.abs(self.pay.sum(axis=1)).max(initial=0))
 
     @cached_property
     def intermediate_pay(self) -> np.ndarray:
@@ -105,9 +111,8 @@ class Task:
             return None
         if self.shaping.potential == "distance":
             potential = self.shaping.of_distance(goal_distance(self.mdp)[:-2], self.gamma)
-        elif self.mdp.subgoals is None:
-            raise InputError("shaping.potential: this world defines no subgoals. Use `distance`.")
         else:
+            assert self.mdp.subgoals is not None
             potential = self.shaping.scale * self.mdp.subgoals
         return np.append(potential, [0.0, 0.0])
 
@@ -125,25 +130,3 @@ class Task:
         if value not in self._constant_q:
             self._constant_q[value] = np.where(self.mdp.legal, value, -np.inf)
         return self._constant_q[value]
-
-    def check(self) -> None:
-        """Refuse a task whose values are not all finite."""
-        mdp = self.mdp
-        check_events(self.amounts, mdp.labels.events)
-        if self.shaping is not None and self.shaping.potential == "subgoals":
-            _ = self.potential
-        if self.gamma < 1:
-            return
-        to, reward = mdp.tables.successor, self.label_reward[mdp.tables.label]
-        gains = (reward > 0) & (to < mdp.n_states)
-        if gains.any() and gains[endless(mdp.source, mdp.pair_of_edge, to, mdp.lost + 1)].any():
-            raise InputError(
-                "gamma: at 1, values would diverge, since a reward can be collected forever. "
-                "Use a gamma below 1, or pay that event once."
-            )
-        trapped = steps_until(mdp, (to >= mdp.won) & np.isfinite(reward)) == UNREACHABLE
-        if (trapped[mdp.source] & (reward < 0) & np.isfinite(reward)).any():
-            raise InputError(
-                "gamma: at 1, values would diverge, since some states pay a penalty and can "
-                "never end the episode. Use a gamma below 1."
-            )

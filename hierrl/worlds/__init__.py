@@ -14,7 +14,7 @@ WORLDS = {
     "4door": ("grid.world:BuiltInGrid", "three routes; the shortest pays the least on the way"),
     "grid": ("grid.world:CustomGrid", "your own map, from `map` or `map_file`"),
     "pacman": ("pacman.world:Pacman", "the paper's Pacman board, or a CS188 `layout_file`"),
-    "gymnasium": ("imported.spec:Gymnasium", "a toy-text or MiniGrid environment, by `id`"),
+    "gymnasium": ("imported.spec:Gymnasium", "any finite environment with its wrappers, by `id`"),
     "function": ("function:Function", "your own Python function of state and action"),
 }
 

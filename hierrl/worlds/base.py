@@ -2,7 +2,7 @@
 
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from hashlib import sha256
@@ -35,9 +35,13 @@ class World:
     notes: tuple[str, ...] = ()  # what a reader of any result on this world should know
     win_rule: "WinRule | None" = None  # where hierrl had to work out what a win is
     locate: Callable[[Any], int] | None = None  # the state that a live environment is in
-    extensions: dict[Any, "World"] = field(default_factory=dict, init=False)  # by `once`
+    live_actions: Sequence[Any] | None = None  # what to pass to its `step`, if not 0, 1, 2...
 
-    def over(self, mdp: MDP, origin: np.ndarray) -> "World":
+    @property
+    def all_notes(self) -> list[str]:
+        return [*([f"A win is {self.win_rule}."] if self.win_rule else []), *self.notes]
+
+    def over(self, mdp: MDP, origin: np.ndarray, locate: Callable[[Any], int]) -> "World":
         """Return this world with an MDP whose state s looks like our state origin[s]."""
         positions, boards = self.positions, self.boards
         return replace(
@@ -45,6 +49,7 @@ class World:
             mdp=mdp,
             describe=lambda s: self.describe(origin[s]),
             name=lambda s: self.name(origin[s]),
+            locate=self.locate and locate,
             positions=positions and (lambda states: positions(origin[states])),
             boards=boards and (lambda states: boards(origin[states])),
         )

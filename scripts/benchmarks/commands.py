@@ -96,8 +96,8 @@ def timed(module, name):
 timed("hierrl.algorithms.q_learning", "_learn")
 timed("hierrl.evaluation.rollouts", "_play")
 timed("hierrl.evaluation.success", "longest_wins")
-timed("hierrl.mdp.bellman", "_sweep")
-timed("hierrl.mdp.bellman", "_look_ahead")
+timed("hierrl.solvers.bellman", "_sweep")
+timed("hierrl.solvers.bellman", "_look_ahead")
 report = sys.argv.pop(1)
 try:
     import hierrl.__main__

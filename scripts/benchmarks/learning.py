@@ -116,7 +116,7 @@ def resolving_rmax(successor: np.ndarray, reward: np.ndarray, episodes: int) -> 
 def _rmax() -> Iterator[Ratio]:
     algorithm = {"name": "rmax", "replan": "known"}
     chosen = setting("4door", reward=SUBGOALS, algorithm=algorithm)
-    task = chosen.problem.task()
+    task = chosen.task()
     tables = task.mdp.tables.successor.reshape(-1, 5), task.edge_reward.reshape(-1, 5)
     ours, theirs = (
         seconds(trainer(chosen, 200, 1)),
@@ -132,7 +132,7 @@ def _rmax() -> Iterator[Ratio]:
 
 def measure() -> Iterator[Ratio]:
     door = setting("4door", reward=SUBGOALS)
-    task = door.problem.task()
+    task = door.task()
     successor, reward = task.mdp.tables.successor.reshape(-1, 5), task.edge_reward.reshape(-1, 5)
     ours = millions_per_second(trainer(door, 3150, 50))
     tight = millions_per_second(lambda: sum(tight_loop(successor, reward, 3150) for _ in range(50)))

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from hierrl.api import resolver_for
+from hierrl.experiments.config import Config
 from hierrl.experiments.settings import Setting
 from hierrl.streams import Purpose, streams
 
@@ -56,13 +56,13 @@ def millions_per_second(work: Callable[[], float], repeats: int = 5) -> float:
 
 
 def setting(environment: Any, **keys: Any) -> Setting:
-    return resolver_for({"environment": environment, **keys}).setting("default")
+    return Config({"environment": environment, **keys}).setting().compiled()
 
 
 def trainer(chosen: Setting, episodes: int, runs: int) -> Callable[[], float]:
     """Return a function that trains these runs on one core, and returns the steps taken."""
-    task, algorithm = chosen.problem.task(), chosen.algorithm
-    observed, size = algorithm.observe(chosen.problem.world), algorithm.batch_size(task.mdp)
+    task, algorithm = chosen.task(), chosen.algorithm
+    observed, size = algorithm.observe(chosen.world), algorithm.batch_size(task.mdp)
 
     def train() -> float:
         steps = 0.0

@@ -7,6 +7,7 @@ from typing import Any
 
 import gymnasium
 import numpy as np
+from hierrl.analysis.audit import audit_problem
 from scipy.sparse import csr_matrix
 
 from benchmarks.measuring import (
@@ -18,9 +19,9 @@ from benchmarks.measuring import (
     setting,
     trainer,
 )
-from hierrl.algorithms.value_iteration import planner_for, solve
-from hierrl.analysis.audit import audit_problem
+from hierrl.algorithms.value_iteration import planner_for
 from hierrl.rewards.task import Task
+from hierrl.solvers.solution import solve
 from hierrl.worlds.grid.world import CustomGrid
 
 SWEEPS = 200
@@ -83,9 +84,7 @@ def _value_iteration() -> Iterator[Ratio]:
     for kind, slip, target in (("deterministic", 0, 5), ("slippery", 0.2, 2)):
         # A step penalty changes every value in every sweep, so no block can be skipped.
         for name, reward in (("subgoals", SUBGOALS), ("step penalty", SUBGOALS | {"step": -0.01})):
-            task = setting(
-                random_map(10**5, 2, slip=slip), reward=reward, gamma=0.99
-            ).problem.task()
+            task = setting(random_map(10**5, 2, slip=slip), reward=reward, gamma=0.99).task()
             backups = SWEEPS * task.mdp.n_states * task.mdp.n_actions / 1e6
             ours = seconds(lambda task=task: planner_for(task).advance(SWEEPS))  # type: ignore[misc]
             theirs = seconds(quantecon_sweeps(task), 3)
@@ -109,7 +108,7 @@ def _compiler() -> Iterator[Ratio]:
 
 
 def _audit_against_a_solve(name: str, world: dict[str, Any], reward: dict[str, int]) -> Ratio:
-    problem, found = setting(world, reward=reward, gamma=0.99).problem, dict[str, Any]()
+    problem, found = setting(world, reward=reward, gamma=0.99), dict[str, Any]()
     whole = seconds(lambda: found.update(audit_problem(problem)), 1)
     once = seconds(lambda: solve(problem.task()), 3)
     what = f"Audit, {found['states']:,} states, {name} / one solve"
@@ -118,7 +117,7 @@ def _audit_against_a_solve(name: str, world: dict[str, Any], reward: dict[str, i
 
 def _audit() -> Iterator[Ratio]:
     for world in ("4door", {"name": "grid", "map": ">.G", "moves": "compass"}):  # to compile
-        audit_problem(setting(world, reward=SUBGOALS).problem)
+        audit_problem(setting(world, reward=SUBGOALS))
     yield _audit_against_a_solve("keys and doors", random_map(10**6, 4), SUBGOALS)
     with_balls = random_map(600_000, 4)
     with_balls["map"] = with_balls["map"][::-1].replace(".", "o", 2)[::-1]

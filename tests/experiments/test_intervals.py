@@ -75,14 +75,13 @@ class Learner:
 
     def __init__(self, name, runs, median, spread, failing):
         self.median, self.spread, self.failing, self.point = median, spread, failing, {}
-        self.setting = SimpleNamespace(name=name, runs=runs, checkpoints=[1], target_win_rate=0.9)
-        self.setting.evaluation = SimpleNamespace(episodes=1)
-        self.setting.algorithm = SimpleNamespace(unit="episodes")
+        self.name, self.runs, self.checkpoints, self.target_win_rate = name, runs, [1], 0.9
+        self.algorithm = SimpleNamespace(unit="episodes")
         rate = (1 - failing) * norm.cdf(np.log(CHECKPOINTS / median) / spread)
         self.budget = CHECKPOINTS[rate >= 0.9].min(initial=np.inf)
 
     def records(self, rng):
-        runs, kind = self.setting.runs, [("checkpoint", "f8"), ("episodes", [("won", "?")], (1,))]
+        runs, kind = self.runs, [("checkpoint", "f8"), ("episodes", [("won", "?")], (1,))]
         time = self.median * np.exp(self.spread * rng.standard_normal(runs))
         time[rng.random(runs) < self.failing] = np.inf
         found = np.empty((runs, CHECKPOINTS.size), kind)

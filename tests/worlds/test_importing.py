@@ -19,9 +19,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from minigrid import wrappers as minigrid_wrappers
 from styles import Lane, wrapped
-from support import DOORKEY, gym, optimal_value, setting, task, world_of
+from support import DOORKEY, gym, optimal_value, task, world_of
 
 import hierrl
+from hierrl.experiments.config import Config
 from hierrl.mdp.graph import goal_distance
 
 CORNERS = {"shape": [4, 4], "goals": [0, 15]}
@@ -443,7 +444,7 @@ def test_no_is_false_in_options(tmp_path, word, slippery):
     )
     hierrl.run(path, runs=1, out=tmp_path / "out", plot=False)
     for config in (path, tmp_path / "out" / "experiment.yaml"):
-        assert setting(source=config).task().mdp.deterministic != slippery
+        assert Config(config).setting().task().mdp.deterministic != slippery
 
 
 def test_an_instance_is_the_same_world_as_its_id():

@@ -25,6 +25,7 @@ class Deep(Algorithm):
     learning_rate: Positive = 0.001
 
     default_runs: ClassVar[int] = 10
+    learns_quickly: ClassVar[bool] = False
     step_cost: ClassVar[float] = 2000.0
 
     def check(self, task: Task, world: World) -> None:

@@ -39,23 +39,23 @@ class Simulator(NamedTuple):
 
 def simulator(task: Task, patches: Patches) -> Simulator:
     mdp, t = task.mdp, task.mdp.tables
-    first = np.arange(t.label.size + 1) if mdp.deterministic else t.first.astype(int)
+    first, edge, probability = mdp.outcomes()
     counts = np.diff(first)
     cumulative = np.zeros((counts.size, counts.max() - 1))
     for k in range(cumulative.shape[1]):
         more = counts > k + 1
         cumulative[:, k] = 2.0  # never passed
-        cumulative[more, k] = t.probability[first[:-1][more] + k]
-    ends = t.successor >= mdp.n_states
+        cumulative[more, k] = probability[first[:-1][more] + k]
+    ends = t.successor[edge] >= mdp.n_states
     return Simulator(
         patches,
         mdp.legal,
         first[:-1].astype(np.int32),
         cumulative.cumsum(axis=1, dtype=np.float32),
-        mdp.pair_of_edge.astype(np.int32),
-        np.where(ends, 0, t.successor).astype(np.int32),
+        np.repeat(np.arange(counts.size, dtype=np.int32), counts),
+        np.where(ends, 0, t.successor[edge]).astype(np.int32),
         ends,
-        np.nan_to_num(task.edge_reward, neginf=0).astype(np.float32),
+        np.nan_to_num(task.edge_reward[edge], neginf=0).astype(np.float32),
         t.start.astype(np.int32),
         t.start_cumulative.astype(np.float32),
         np.int32(mdp.max_steps),

@@ -8,8 +8,7 @@ import numpy as np
 from hierrl.config.schema import FileName, Share, one_of
 from hierrl.errors import InputError
 from hierrl.mdp.compiler import compile_rules
-from hierrl.mdp.model import MDP
-from hierrl.mdp.slip import with_slip
+from hierrl.mdp.model import MDP, with_slip
 from hierrl.worlds import tiles
 from hierrl.worlds.base import World, WorldSpec, locator
 from hierrl.worlds.grid.language import DOORS, GATES, KEYS, built_in_map, parse_map
@@ -52,7 +51,9 @@ def _world(grid: Grid, spec: WorldSpec, slip: float = 0.0) -> World:
         * (1 if grid.rules.compass else 3),
     )
     max_steps = spec.max_steps or grid.default_max_steps
-    mdp = MDP(tables, labels, grid.actions, max_steps, subgoals=grid.subgoals(codes))
+    mdp = MDP(
+        with_slip(tables, slip), labels, grid.actions, max_steps, subgoals=grid.subgoals(codes)
+    )
 
     def positions(states: np.ndarray) -> np.ndarray:
         return grid.positions(codes[states])
@@ -69,7 +70,7 @@ def _world(grid: Grid, spec: WorldSpec, slip: float = 0.0) -> World:
         return f"({x},{y}){facing}" + (f" after {' '.join(used)}" if used else "")
 
     return World(
-        with_slip(mdp, slip),
+        mdp,
         describe,
         lambda s: grid.pose(codes[s]),
         positions,

@@ -1,1 +1,0 @@
-"""Exact answers about a reward: its structure, the theorems, breakpoints, farming, repairs."""

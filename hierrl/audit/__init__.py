@@ -1,0 +1,1 @@
+"""Answers about a reward: its path, its farming, its speed, and its repairs."""

@@ -1,0 +1,97 @@
+"""One policy's values and one of its episodes, ready to be drawn."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from hierrl.algorithms.base import Algorithm, Snapshot
+from hierrl.algorithms.value_iteration import Planner
+from hierrl.evaluation.policy import greedy, state_values
+from hierrl.evaluation.rollouts import trace
+from hierrl.experiments.settings import Setting
+from hierrl.solvers.solution import solve
+from hierrl.streams import Purpose, streams
+from hierrl.worlds.base import World
+from hierrl.worlds.tiles import Tile
+
+
+@dataclass(frozen=True, eq=False)
+class Replay:
+    title: str
+    subtitle: str
+    world: World
+    values: np.ndarray  # [S]; NaN where the policy has none
+    path: np.ndarray  # its edges; a farming loop is cut after three turns
+    actions: list[str]
+    rewards: np.ndarray  # unshaped, for each of them
+    ending: str
+    loop: int = 0  # the path ends with a loop of this many steps
+
+    @property
+    def states(self) -> np.ndarray:
+        return self.world.mdp.source[self.path]
+
+    @cached_property
+    def board(self) -> np.ndarray | None:
+        return None if self.world.boards is None else self.world.boards(self.states[:1])[0]
+
+    @cached_property
+    def trail(self) -> np.ndarray:
+        """int[n, 2]: the agent's positions. An ending is no state, so its cell is looked up."""
+        world, mdp = self.world, self.world.mdp
+        assert world.positions is not None and world.boards is not None
+        trail, end = world.positions(self.states), mdp.tables.successor[self.path[-1]]
+        wanted = {mdp.won: [Tile.GOAL, Tile.PELLET], mdp.lost: [Tile.LAVA]}.get(end, [])
+        cells = np.argwhere(np.isin(world.boards(self.states[-1:])[0, ..., 0], wanted))
+        beside = cells[np.abs(cells - trail[-1]).sum(axis=1) == 1]
+        return np.vstack([trail, beside]) if len(beside) == 1 else trail
+
+    @cached_property
+    def cell_values(self) -> np.ndarray:
+        """float[W, H]: the best value of any state with the agent in that cell."""
+        assert self.world.positions is not None and self.board is not None
+        best = np.full(self.board.shape[:2], np.nan)
+        np.fmax.at(best, tuple(self.world.positions(np.arange(self.values.size)).T), self.values)
+        return best
+
+
+def watch(
+    setting: Setting, run: int = 0, checkpoint: int | None = None, optimal: bool = False
+) -> Replay:
+    """Train one run as `hierrl run` would, and return its first evaluation episode."""
+    world, task, runs = setting.world, setting.task(), range(run, run + 1)
+    algorithm: Algorithm = Planner(name="value-iteration") if optimal else setting.algorithm
+    checkpoints = (
+        (checkpoint,) if checkpoint is not None else () if optimal else setting.checkpoints[-1:]
+    )
+    algorithm.check(task, world)
+    if optimal and not checkpoints:
+        solution = solve(task)
+        snapshot = Snapshot(0, greedy(solution.q), 0, values=solution.values())
+    else:
+        rngs = streams(setting.seed, runs, Purpose.TRAINING)
+        snapshot = next(algorithm.train(task, algorithm.observe(world), checkpoints, rngs))
+    mdp, policy = task.mdp, snapshot.policy
+    rngs = streams(setting.seed, runs, Purpose.EVALUATION, snapshot.checkpoint)
+    actions, path = trace(mdp.tables, policy, rngs, setting.limit)
+
+    end, loop = mdp.tables.successor[path[-1]], 0
+    ending = {mdp.won: "wins in", mdp.lost: "loses after"}.get(end, "runs out of time after")
+    ending += f" {path.size:,} steps"
+    paid = path[task.paid_edges()[path]]
+    if end < mdp.n_states and paid.size and (turns := np.flatnonzero(path == paid[-1])).size >= 3:
+        loop, path = int(turns[2] - turns[1]), path[: turns[2] + 1]
+        ending = "farms a loop until the time limit"
+    learnt = f"{algorithm.name} after {snapshot.checkpoint:,} {algorithm.unit}"
+    return Replay(
+        setting.name,
+        "the optimal policy" if algorithm.plans and not checkpoints else learnt,
+        world,
+        state_values(policy, mdp.n_states) if snapshot.values is None else snapshot.values,
+        path,
+        [mdp.actions[a] for a in actions[: path.size]],
+        task.label_reward[mdp.tables.label[path]],
+        ending,
+        loop,
+    )

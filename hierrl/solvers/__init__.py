@@ -1,0 +1,1 @@
+"""Counted sweeps of value iteration, for the paper; and the converged solver, for all else."""
