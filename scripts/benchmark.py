@@ -2,20 +2,21 @@
 
     python scripts/benchmark.py [GROUP ...]
 
-Run it on an idle machine. Groups: learning, planning, imports, commands, scale, deep.
+Run it on an idle machine. Groups: learning, planning, solving, imports, commands, scale, deep.
 """
 
 import sys
 from pathlib import Path
 
-from benchmarks import commands, deep, learning, planning
+from benchmarks import commands, deep, importing, learning, planning, solving
 
 from hierrl.experiments.columns import write_rows
 
 GROUPS = {
     "learning": learning.measure,
     "planning": planning.measure,
-    "imports": planning.measure_import,
+    "solving": solving.measure,
+    "imports": importing.measure,
     "commands": commands.measure,
     "scale": commands.measure_scale,
     "deep": deep.measure,

@@ -14,6 +14,8 @@ from hierrl.evaluation.repeats import places
 from hierrl.mdp.graph import action_names, loop_through, on_cycle
 from hierrl.rewards.task import Task
 from hierrl.solvers.breakpoints import round_between
+from hierrl.solvers.paths import Moves, follow
+from hierrl.solvers.solution import discount
 from hierrl.worlds.base import World
 
 _BONUSES = "bonuses of native"
@@ -64,6 +66,20 @@ def _any_loop(task: Task, key: str) -> tuple[list[str], int]:
     return action_names(task.mdp, loop), int(task.mdp.source[loop[0]])
 
 
+def _is_shaping_on_cycles(task: Task, key: str) -> bool:
+    """Whether what the event pays on cycles is gamma Phi(s') - Phi(s) for some Phi.
+
+    A constant bonus would fit a constant Phi, so something on a cycle must cost, too.
+    """
+    mdp, t, gamma = task.mdp, task.mdp.tables, discount(task.gamma)
+    cyclic, pay = np.flatnonzero(on_cycle(mdp)), task.pay_of(key)[t.label]
+    chosen = np.zeros(mdp.n_states, np.uint32)
+    chosen[mdp.source[cyclic]] = cyclic
+    v = follow(Moves(t.n_actions, t.successor, pay), gamma, chosen)[0]  # then V = -Phi on any path
+    residual = pay[cyclic] + gamma * v[t.successor[cyclic]] - v[mdp.source[cyclic]]
+    return pay[cyclic].min() < 0 and np.abs(residual).max() <= 1e-6 * np.abs(pay).max()
+
+
 def _with_bonuses_apart(task: Task) -> Task:
     """Make an event of what the world's own code pays in mid-episode.
 
@@ -80,24 +96,21 @@ def _with_bonuses_apart(task: Task) -> Task:
 
 
 def _entry(judge: Judge, optimum: Optimum, world: World, key: str) -> Farming | None:
-    task, alone = optimum.task, by_itself(optimum.task, key)
+    task, alone, varied = optimum.task, by_itself(optimum.task, key), key
     farmed = threshold = until = ours = theirs = loop = None
     if optimum.resolved:
         farmed = judge.farms(optimum, key)
-        if farmed and key == "native":
-            threshold, until = farmed_range(
-                judge, _with_bonuses_apart(alone), _BONUSES, (task, key)
-            )
-        else:
-            threshold, until = farmed_range(judge, alone, key)
+        if key == "native" and (farmed or not _is_shaping_on_cycles(task, key)):
+            alone, varied = _with_bonuses_apart(alone), _BONUSES
+        threshold, until = farmed_range(judge, alone, varied, (task, key))
         if farmed:
             loop = _loop(optimum, key)
         elif threshold is None:
             return None
         else:
             above = round_between(abs(threshold), abs(until or 1.1 * threshold) or 1.0)
-            richer = alone.paying({key: np.copysign(above, task.amounts[key])})
-            loop = _loop(judge.optimum(richer, level=True), key)
+            richer = alone.paying({varied: np.copysign(above, task.amounts[key])})
+            loop = _loop(judge.optimum(richer, level=True), varied)
         ours, theirs = optimum.repeats(task.paid_edges(key)), judge.baseline_repeats(task, key)
     actions, s = loop or _any_loop(task, key)
     return Farming(

@@ -12,7 +12,7 @@ from hierrl.experiments.settings import Setting
 from hierrl.mdp.graph import on_cycle
 from hierrl.rewards.task import Task
 from hierrl.solvers.breakpoints import levelled
-from hierrl.solvers.solution import Solution, discount, solve_rewards
+from hierrl.solvers.solution import discount, solve_rewards
 
 FARMED_REPEATS = 0.5  # an episode, beyond the baseline's
 
@@ -22,15 +22,21 @@ class Judge:
 
     def __init__(self, setting: Setting) -> None:
         self.baseline, self.limit = setting.baseline, setting.limit
-        self._last: Solution | None = None
+        self._last: Optimum | None = None
+        self._last_name: object = None
         self._alone: dict[tuple[object, ...], tuple[bool, float]] = {}
 
     def optimum(self, task: Task, level: bool = False) -> Optimum:
         """With `level`, the policy is right further from the goal, but the values are shifted."""
         mdp, reward = task.mdp, task.label_reward
         reward = levelled(mdp, reward, task.gamma) if level else reward
-        self._last = solve_rewards(mdp, reward[mdp.tables.label], task.gamma, self._last)
-        return Optimum(task, self.limit, self._last)
+        name = mdp, task.gamma, reward.tobytes()
+        if self._last is None or name != self._last_name:
+            near = self._last.solution if self._last else None
+            solution = solve_rewards(mdp, reward[mdp.tables.label], task.gamma, near)
+            self._last = Optimum(task, self.limit, solution)
+        self._last, self._last_name = self._last.for_task(task), name
+        return self._last
 
     @cached_property
     def baseline_optimum(self) -> Optimum:
@@ -50,8 +56,7 @@ class Judge:
             alone = task.paying(dict.fromkeys(task.amounts, 0.0) | {key: sign})
             mdp, found = task.mdp, self.optimum(alone).solution
             regret = (found.v[:-2, None] - found.q)[mdp.legal].max()
-            value = float(found.v[mdp.tables.start] @ mdp.start_probability)
-            self._alone[name] = regret <= 1e-6 * alone.largest_reward, value
+            self._alone[name] = regret <= 1e-6 * alone.largest_reward, found.mean_at_start
         return self._alone[name]
 
     def baseline_repeats(self, task: Task, key: str) -> Repeats:

@@ -59,7 +59,7 @@ def _candidates(setting: Setting, farming: list[Farming]) -> Iterator[Candidate]
         yield f"stop paying {' and '.join(paid)} for a loss", _unpaid(setting, paid)
     if subgoals and labels.wins.any():
         unpaid = _unpaid(setting, subgoals)
-        if task.mdp.subgoals is not None:
+        if task.mdp.subgoals is not None and task.mdp.subgoals.any():
             shaping = Shaping(potential="subgoals", scale=task.largest_intermediate)
             yield "shape with a potential instead", replace(unpaid, shaping=shaping)
         win = float(unpaid.task().label_reward[unpaid.world.mdp.labels.wins].max())

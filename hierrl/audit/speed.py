@@ -33,6 +33,7 @@ _FIRST_STAGE, _GROWTH = 16, 4
 _CHECKPOINTS = np.unique(np.round(2 ** (np.arange(8 * 24 + 1) / 8))).astype(int)  # 9% apart
 _EPISODES_WITH_CHANCE = 10  # per run and checkpoint
 _COST_OF_CHANCE = 4
+_LONGEST_EPISODE = 10**6  # one this long uses up the work
 
 
 class Trainer:
@@ -62,6 +63,17 @@ def _learner(setting: Setting) -> Algorithm:
     return setting.algorithm if setting.algorithm.learns_quickly else QLearning(name="q-learning")
 
 
+def _first_steps(setting: Setting) -> float:
+    """Guess the steps of one untrained episode and its tests, from a few of a random policy."""
+    task, limit = setting.task(), min(setting.world.mdp.max_steps, _LONGEST_EPISODE)
+    untrained, rngs = greedy(task.constant_q(0.0)), streams(0, range(1), Purpose.EVALUATION)
+    steps = float(play(task, untrained, rngs, 4, limit)["steps"].mean())
+    # Without chance, nothing ends a loop that a half-trained policy has got into.
+    return steps + setting.evaluation.episodes * (
+        setting.limit if task.mdp.deterministic else steps
+    )
+
+
 class _Curve:
     """One reward's learning curve, so far."""
 
@@ -74,8 +86,7 @@ class _Curve:
             1 if mdp.deterministic else _COST_OF_CHANCE
         )
         self._table_cost = runs * mdp.n_states * mdp.n_actions
-        episodes = _FIRST_STAGE * (1 + setting.evaluation.episodes)
-        self._next_cost = runs * episodes * min(mdp.max_steps, 100 * mdp.n_states) * self._step_cost
+        self._next_cost = runs * _FIRST_STAGE * _first_steps(setting) * self._step_cost
 
     @property
     def records(self) -> np.ndarray:

@@ -12,7 +12,7 @@ from hierrl.rewards.block import event_of
 from hierrl.rewards.task import Task
 from hierrl.solvers.breakpoints import envelope, overwhelming
 
-_SMALL_WORLD = 20_000  # edges
+_SMALL_WORLD = 2000  # states
 _SPAN = 1e7  # amounts are searched this far either side of those that could matter
 
 
@@ -39,24 +39,33 @@ def _exact_changes(task: Task, key: str, sign: float) -> Iterator[float]:
             yield amount
 
 
+class _Fineness(NamedTuple):
+    digits: int  # of a threshold
+    narrowest: float  # the ratio of the ends of the narrowest range that is looked for
+    alike: float  # two policies that differ by less than this count as one
+
+
+_FINE, _COARSE = _Fineness(7, 1.1, 1e-9), _Fineness(3, 4, 0.05)
+
+
 def _changes(
-    probe: Callable[[float], _Probe], low: _Probe, high: _Probe, digits: int
+    probe: Callable[[float], _Probe], low: _Probe, high: _Probe, fineness: _Fineness
 ) -> Iterator[float]:
     """Yield each amount at which the verdict changes, in order.
 
     Values are linear in the amount, so a policy that is optimal at both ends is so between them.
     """
     middle, ratio = math.sqrt(low.amount) * math.sqrt(high.amount), high.amount / low.amount
+    digits, narrowest, alike = fineness
     if low.farmed == high.farmed:
-        narrowest, tolerance = (1.1, 1e-9) if digits > 4 else (4, 1e-3)
-        if ratio < narrowest or np.allclose(low.behaviour, high.behaviour, tolerance, tolerance):
+        if ratio < narrowest or np.allclose(low.behaviour, high.behaviour, alike, alike):
             return
     elif ratio < 1 + 10.0**-digits:
         yield float(f"{middle:.{digits}g}")
         return
     between = probe(middle)
-    yield from _changes(probe, low, between, digits)
-    yield from _changes(probe, between, high, digits)
+    yield from _changes(probe, low, between, fineness)
+    yield from _changes(probe, between, high, fineness)
 
 
 def _searched_changes(
@@ -70,16 +79,13 @@ def _searched_changes(
     # The event starts to matter near where it balances the rest: on one step, or from the start.
     rest, unit = task.paying({key: 0}), task.paying({key: sign}).pay_of(key).max()
     balances = [(rest.largest_reward or 1.0) / unit]
-    theirs = (
-        judge.optimum(rest, level=True).solution.v[task.mdp.tables.start]
-        @ task.mdp.start_probability
-    )
+    theirs = judge.optimum(rest, level=True).solution.mean_at_start
     if theirs and (ours := judge.by_itself(task, key)[1]):
         balances.append(abs(theirs / ours))
     low, high = probe(max(min(balances) / _SPAN, 1e-290)), probe(min(max(balances) * _SPAN, 1e290))
     if low.farmed:
         yield 0.0
-    yield from _changes(probe, low, high, 7 if task.mdp.tables.label.size < _SMALL_WORLD else 4)
+    yield from _changes(probe, low, high, _FINE if task.mdp.n_states < _SMALL_WORLD else _COARSE)
 
 
 def farmed_range(

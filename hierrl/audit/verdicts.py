@@ -42,7 +42,7 @@ def _faster(r: Report) -> str:
     if not found.episodes:
         return "Unclear. Episodes are too long to train on here. Use `hierrl run`."
     by, ours = factor(found), _budget(found.budget, found.episodes)
-    needs = f"{found.learner} needs {ours} episodes to win {found.target:.0%}"
+    needs = f"{found.learner} needs {ours} episode{'s' * (ours != '1')} to win {found.target:.0%}"
     if found.verdict == "same" and not by and found.budget == found.baseline_budget:
         return f"No change from {baseline_name(r)}: {needs}."
     theirs = _budget(found.baseline_budget, found.baseline_episodes)
@@ -123,8 +123,8 @@ def _loop(entry: Farming) -> str:
     span = f"above {unit}{entry.threshold:.6g}"
     if entry.until is not None:
         span = f"from {unit}{entry.threshold:.6g} to {entry.until:.6g}"
-    if entry.kind == "native" and entry.farmed:
-        return f"{text}: what it pays in mid-episode is farmed {span}."
+    if entry.kind == "native":
+        return f"{text}: its bonuses in mid-episode are farmed {span}."
     pays = "" if unit and entry.amount == 1 else f", and it pays {entry.amount:g}"
     return f"{text}: by itself it is farmed {span}{pays}."
 
@@ -139,7 +139,7 @@ def _farmable(r: Report) -> str:
         answer = f"Yes, but not at these amounts{without}."
     elif r.harmless_loops:
         names = " and ".join(f"`{event}`" for event in r.harmless_loops)
-        answer = f"No{without}. {names} can pay again, but at no amount is that worth a loop."
+        answer = f"No{without}. {names} can pay again, but no amount makes a loop worth it."
     else:
         answer = f"No{without}. No paid event lies on a cycle."
     parts = [answer, *map(_loop, r.farming)]

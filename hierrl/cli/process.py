@@ -62,8 +62,6 @@ def guarded(command: Callable[..., int | None]) -> Callable[..., None]:
             status = command(*arguments, **options)
         except InputError as error:
             _fail(error, BAD_INPUT)
-        except SystemExit as error:
-            _fail(f"the config's code called exit({error.code!r}). Remove that call.", BAD_INPUT)
         except JobsFailedError as error:
             _fail(error, CRASHED)
         except MemoryError:
@@ -77,7 +75,7 @@ def guarded(command: Callable[..., int | None]) -> Callable[..., None]:
                 "resumes.",
                 BAD_INPUT,
             )
-        except Exception:
+        except (Exception, SystemExit):
             traceback.print_exc()
             _fail("this is a bug in hierrl. Please report it, with the lines above.", CRASHED)
         sys.exit(status)

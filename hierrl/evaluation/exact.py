@@ -46,10 +46,17 @@ def _sum_up(chain: Chain, start: np.ndarray, w: Walk, found: Visits, limit: int)
     return Expectation(won, lost, steps, winning_steps / won)
 
 
-def expectation(mdp: MDP, chain: Chain, limit: int) -> Expectation:
+def follow_to_the_end(mdp: MDP, chain: Chain, limit: int) -> tuple[Walk, Visits]:
     """`chain` must be whole: unrolled without stopping if doomed."""
     walk = _walk_to_an_ending(chain, mdp.start_probability)
-    found = _sum_up(chain, mdp.start_probability, walk, visits(walk, limit), limit)
+    return walk, visits(walk, limit)
+
+
+def expectation(
+    mdp: MDP, chain: Chain, limit: int, followed: tuple[Walk, Visits] | None = None
+) -> Expectation:
+    followed = followed or follow_to_the_end(mdp, chain, limit)
+    found = _sum_up(chain, mdp.start_probability, *followed, limit)
     return Expectation(*np.round(found, 12).tolist())
 
 

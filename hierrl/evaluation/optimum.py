@@ -1,23 +1,37 @@
 """What the optimal policy does: whether it finishes, by what path, and what it can repeat."""
 
+from copy import copy
 from functools import cached_property
 
 import numpy as np
 
 from hierrl.evaluation.chain import WON_NODE, Chain, unroll
-from hierrl.evaluation.exact import Expectation, expectation
+from hierrl.evaluation.exact import Expectation, expectation, follow_to_the_end
+from hierrl.evaluation.flow import Visits, Walk
 from hierrl.evaluation.policy import greedy
 from hierrl.evaluation.repeats import Repeats
 from hierrl.evaluation.success import NEVER, is_beyond_precision, longest_win
-from hierrl.mdp.graph import endless, on_cycle
+from hierrl.mdp.graph import UNREACHABLE, endless, on_cycle, per_mdp, steps_until
+from hierrl.mdp.model import MDP
 from hierrl.rewards.task import Task
 from hierrl.solvers.solution import Solution, solve
+
+
+@per_mdp
+def _can_never_end(mdp: MDP) -> np.ndarray:
+    return steps_until(mdp, mdp.tables.successor >= mdp.n_states) == UNREACHABLE
 
 
 class Optimum:
     def __init__(self, task: Task, limit: int, solution: Solution | None = None) -> None:
         self.task, self.limit, self.solution = task, limit, solution or solve(task)
         self._repeats: dict[bytes, Repeats] = {}
+
+    def for_task(self, task: Task) -> "Optimum":
+        """Return this optimum for another task that has the same unshaped rewards."""
+        same = copy(self)
+        same.task = task
+        return same
 
     @cached_property
     def chain(self) -> Chain:
@@ -29,8 +43,12 @@ class Optimum:
         return longest_win(self.chain, self.task.mdp.tables.start.size)
 
     @cached_property
+    def _followed(self) -> tuple[Walk, Visits]:
+        return follow_to_the_end(self.task.mdp, self.chain, self.limit)
+
+    @cached_property
     def expected(self) -> Expectation:
-        return expectation(self.task.mdp, self.chain, self.limit)
+        return expectation(self.task.mdp, self.chain, self.limit, self._followed)
 
     @property
     def steps(self) -> float | None:
@@ -46,7 +64,12 @@ class Optimum:
     @cached_property
     def _endless(self) -> np.ndarray:
         links = self.chain.links
-        if self.longest != NEVER:
+        mdp = self.task.mdp
+        if mdp.actions_share_outcomes:  # then only a trap that no slip leaves is for ever
+            trapped = _can_never_end(mdp)[self.chain.keys[links["source"]]]
+            if not trapped.any():
+                return trapped
+        elif self.longest != NEVER:
             return np.zeros(links.size, bool)
         return endless(links["source"], links["choice"], links["target"], self.chain.keys.size)
 
@@ -57,7 +80,9 @@ class Optimum:
 
     def repeats(self, paid_edges: np.ndarray) -> Repeats:
         if (key := np.packbits(paid_edges).tobytes()) not in self._repeats:
-            self._repeats[key] = Repeats(self.task.mdp, self.chain, paid_edges, self.limit)
+            self._repeats[key] = Repeats(
+                self.task.mdp, self.chain, paid_edges, self.limit, lambda: self._followed
+            )
         return self._repeats[key]
 
     @cached_property

@@ -4,12 +4,13 @@ A transition is a pair of states, whichever action led from one to the other. It
 E[N] - P(N >= 1), where N counts the times that it is taken and paid for.
 """
 
+from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
 
 from hierrl.evaluation.chain import FIRST_NODE, Chain, leads_to
-from hierrl.evaluation.flow import Walk, visits, walk_of
+from hierrl.evaluation.flow import Visits, Walk, visits, walk_of
 from hierrl.jit import i64, kernel, u64
 from hierrl.mdp.graph import Groups, but_for_the_clock, group_by, on_cycle, within_components
 from hierrl.mdp.model import MDP
@@ -17,7 +18,7 @@ from hierrl.streams import draw, fraction
 
 _RARE = 1e-7  # a transition that is taken less often is left out
 _EXACT_WORK = 3 * 10**8  # past this, the repeats are estimated from sampled episodes
-_SAMPLED_STEPS, _LEAST_EPISODES, _MOST_EPISODES = 10**7, 200, 20_000
+_SAMPLED_STEPS, _LEAST_EPISODES, _MOST_EPISODES = 2 * 10**6, 200, 20_000
 _HORIZON = 10**5  # of a sampled episode. All that is paid for later counts as a repeat
 
 
@@ -60,7 +61,14 @@ def places(mdp: MDP, chain: Chain) -> tuple[np.ndarray, np.ndarray, int]:
 class Repeats:
     """`least` and `most` are cheap bounds on `expected`."""
 
-    def __init__(self, mdp: MDP, chain: Chain, paid_edges: np.ndarray, limit: int) -> None:
+    def __init__(
+        self,
+        mdp: MDP,
+        chain: Chain,
+        paid_edges: np.ndarray,
+        limit: int,
+        followed: Callable[[], tuple[Walk, Visits]],
+    ) -> None:
         self._mdp, self._chain, self._limit = mdp, chain, limit
         paid = (paid_edges & on_cycle(mdp))[chain.links["edge"]]
         self.least = self.most = 0.0
@@ -69,11 +77,15 @@ class Repeats:
         source, target, n = places(mdp, chain)
         if not mdp.actions_share_outcomes:  # if they do, the policy has all of the world's cycles
             paid &= within_components(source, target, n)
+        if not paid.any():
+            return
         self._links = np.flatnonzero(paid)
         names = source[paid].astype(np.int64) * n + target[paid]
         self._transition = np.unique(names, return_inverse=True)[1]
-        self._walk = walk_of(chain, mdp.start_probability, leads_to(chain, paid))
-        self._visits = visits(self._walk, limit)
+        self._walk, self._visits = followed()
+        if self._walk.start.size < chain.keys.size - FIRST_NODE:  # it left out what never ends
+            self._walk = walk_of(chain, mdp.start_probability, leads_to(chain, paid))
+            self._visits = visits(self._walk, limit)
         self._uses = np.bincount(self._transition, self._taken(self._visits.mean, self._links))
         self.least, self.most = float(np.maximum(self._uses - 1, 0).sum()), float(self._uses.sum())
 
@@ -124,6 +136,6 @@ class Repeats:
 
     @cached_property
     def expected(self) -> float:
-        if self.is_sampled:
-            return self._sampled()
+        if self.is_sampled:  # no sample would be as close as bounds this tight
+            return self.least if self.least > 0.999 * self.most else self._sampled()
         return float(sum(self._uses[i] - self._chance_of_taking(i) for i in self._common))

@@ -51,7 +51,7 @@ def group_by(keys: np.ndarray, n_groups: int) -> Groups:
 
 
 @per_mdp
-def edges_into(mdp: MDP) -> Groups:
+def _edges_into(mdp: MDP) -> Groups:
     return group_by(mdp.tables.successor, mdp.n_states + 2)
 
 
@@ -82,7 +82,7 @@ def steps_until(mdp: MDP, last: np.ndarray, usable: np.ndarray | None = None) ->
 
     `last` and `usable`, the edges allowed on the way, are masks over edges.
     """
-    return spread_back(edges_into(mdp), mdp.source, np.flatnonzero(last), usable)
+    return spread_back(_edges_into(mdp), mdp.source, np.flatnonzero(last), usable)
 
 
 @per_mdp

@@ -19,7 +19,13 @@ MAX_PRINTED_ROWS = 100
 _LONGEST_NAME = 30
 _QUIET_SECONDS = 0.7  # work that is over sooner shows no bar
 
-out = Console(markup=False, highlight=False, emoji=False)
+
+class _Console(Console):
+    def on_broken_pipe(self) -> None:
+        raise BrokenPipeError  # rich would exit with 1, the status of a failed check
+
+
+out = _Console(markup=False, highlight=False, emoji=False)
 err = Console(stderr=True, markup=False, highlight=False, emoji=False)
 
 
@@ -59,7 +65,7 @@ def _print_grid(table: Table, rows: Sequence[Sequence[str]]) -> None:
         grid.add_column(Text(name), justify=side, overflow="fold", width=width)
     for above, (first, *rest) in zip([None, *columns[0]], rows, strict=False):
         grid.add_row(*map(Text, ["" if first == above and table.text_columns else first, *rest]))
-    Console(width=max(out.width, sum(widths) + gaps)).print(grid)
+    _Console(width=max(out.width, sum(widths) + gaps)).print(grid)
 
 
 def print_tables(tables: Iterable[Table]) -> None:

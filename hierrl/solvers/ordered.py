@@ -16,8 +16,9 @@ from hierrl.mdp.model import Tables, state_edges
 from hierrl.solvers.bellman import SMALLEST_VALUE
 from hierrl.solvers.paths import PRECISION
 
-_WINDOW = 24  # layers of equal depth that are swept together; those beyond must wait
+_WINDOW = 44  # layers of equal depth that are swept together; those beyond must wait
 _STRIDE = 10  # sweeps between the snapshots from which a slow window is extrapolated
+_LARGEST_RATIO = 0.98  # a longer jump would magnify rounding errors
 
 
 class _Order(NamedTuple):
@@ -40,7 +41,7 @@ class _Rows(NamedTuple):
 class _SlipRows(NamedTuple):
     """All that a state's actions share is worked out once."""
 
-    n_actions: int
+    actions: tuple[int, ...]  # its length is a constant, so that loops over it are unrolled
     gamma: float
     aimed: float  # the chance that the chosen action is carried out as such
     astray: float  # gamma x the chance of each action as a slip
@@ -88,7 +89,9 @@ def _rows(t: Tables, reward: np.ndarray, gamma: float, order: _Order) -> _Rows:
 
 
 @kernel
-def _slip_rows(t: Tables, reward: np.ndarray, gamma: float, order: _Order) -> _SlipRows:
+def _slip_rows(
+    t: Tables, reward: np.ndarray, gamma: float, order: _Order, actions: tuple[int, ...]
+) -> _SlipRows:
     n, aimed, each = t.n_actions, max(1 - t.slip, SMALLEST_VALUE), t.slip / t.n_actions
     target, onward = np.empty(reward.size, np.uint32), np.empty(reward.size)
     shared = np.empty((t.n_states, 4))
@@ -104,7 +107,7 @@ def _slip_rows(t: Tables, reward: np.ndarray, gamma: float, order: _Order) -> _S
         shared[i, 0], shared[i, 1] = paid, aimed * best_stay
         shared[i, 2] = 1 / (1 - gamma + gamma * leaves)
         shared[i, 3] = 1 / (1 - gamma + gamma * (leaves + aimed))
-    return _SlipRows(n, gamma, aimed, gamma * each, target, onward, shared)
+    return _SlipRows(actions, gamma, aimed, gamma * each, target, onward, shared)
 
 
 @helper
@@ -121,10 +124,11 @@ def _best_row(rows: _Rows, v: np.ndarray, i: int) -> float:
 @helper
 def _best_slip_row(rows: _SlipRows, v: np.ndarray, i: int) -> float:
     best, total = -np.inf, 0.0
-    for row in range(i * u64(rows.n_actions), (i + u64(1)) * u64(rows.n_actions)):
+    for a in range(len(rows.actions)):
+        row = i * u64(len(rows.actions)) + u64(a)
         after = v[rows.target[row]]
         q = rows.reward[row] + rows.gamma * after
-        best, total = best if best > q else q, total + after
+        best, total = best if a and best > q else q, total + after if a else after
     slips = rows.shared[i, 0] + rows.astray * total
     stays = (rows.shared[i, 1] + slips) * rows.shared[i, 2]
     moves = (rows.aimed * best + slips) * rows.shared[i, 3]
@@ -138,11 +142,11 @@ def _extrapolate(order: _Order, v: np.ndarray, older: np.ndarray, old: np.ndarra
     If each value's second rise is at least `ratio` times its first, all later ones keep that up,
     since a sweep is convex and monotone. So the sum of their series does not overshoot.
     """
-    ratio, front = 1.0, end
+    ratio, front = _LARGEST_RATIO, end
     for i in range(end):
         if old[i] > older[i]:
             ratio = min(ratio, (v[i] - old[i] + PRECISION * abs(v[i])) / (old[i] - older[i]))
-    for i in range(end if ratio < 1 - 1e-6 else 0):
+    for i in range(end):
         limit = older[i] + (old[i] - older[i]) / (1 - ratio)
         if limit > v[i]:
             v[i], front = limit, min(front, i, i64(order.first_reader[i]))
@@ -198,8 +202,11 @@ def raise_values(
 ) -> tuple[bool, int]:
     """Raise V[S + 2] in place, by up to `most` backups. Return if it settled, and how many."""
     order = _order(t, depth, int(depth.max()))
-    pack, sweep = (_slip_rows, _sweep_slip_rows) if t.slip else (_rows, _sweep_rows)
-    in_order = np.append(v[order.states], 0.0)
-    result = sweep(pack(t, reward, gamma, order), order, in_order, np.empty((2, v.size)), most)  # type: ignore[arg-type]
+    in_order, past = np.append(v[order.states], 0.0), np.empty((2, v.size))
+    if t.slip:
+        rows = _slip_rows(t, reward, gamma, order, (0,) * t.n_actions)
+        result = _sweep_slip_rows(rows, order, in_order, past, most)
+    else:
+        result = _sweep_rows(_rows(t, reward, gamma, order), order, in_order, past, most)
     v[order.states] = in_order[:-1]
     return result

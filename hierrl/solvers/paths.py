@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hierrl.jit import helper, i64, kernel
+from hierrl.jit import helper, i64, kernel, tight_kernel, u64
 from hierrl.mdp.graph import Groups
 from hierrl.progress import stop_if_asked
 from hierrl.solvers.bellman import SMALLEST_VALUE
@@ -28,9 +28,10 @@ class Moves(NamedTuple):
 
 
 @helper
-def _worth(moves: Moves, gamma: float, v: np.ndarray, move: int) -> float:
-    q = moves.reward[move] + gamma * v[moves.successor[move]]
-    return q if abs(q) >= SMALLEST_VALUE else 0.0
+def _worth(moves: Moves, gamma: float, v: np.ndarray, s: int, move: int) -> float:
+    """A move that stays where it is counts as made for ever."""
+    reward, to = moves.reward[move], moves.successor[move]
+    return reward * (1 / (1 - gamma)) if to == s else reward + gamma * v[to]
 
 
 @kernel
@@ -54,47 +55,66 @@ def follow(moves: Moves, gamma: float, chosen: np.ndarray) -> tuple[np.ndarray, 
         for i in range(length - 1, -1, -1):
             here = path[i]
             if mark[here] != _DONE:
-                v[here], mark[here] = _worth(moves, gamma, v, chosen[here]), _DONE
+                q = _worth(moves, gamma, v, here, chosen[here])
+                v[here], mark[here] = q if abs(q) >= SMALLEST_VALUE else 0.0, _DONE
                 depth[here] = depth[moves.successor[chosen[here]]] + 1
     return v, depth[:n]
 
 
-@kernel
-def _improve(moves: Moves, into: Groups, gamma: float, chosen: np.ndarray, v: np.ndarray) -> bool:
-    """Raise values and switch moves, from each state that gains to those that lead to it."""
-    n, n_actions = chosen.size, moves.n_actions
-    queue, waiting = np.empty(n, np.uint32), np.ones(n, np.bool_)  # the queue is a ring
+@helper
+def _is_a_gain(old: float, new: float) -> bool:
+    return new - old > max(PRECISION * abs(new), SMALLEST_VALUE)
+
+
+@tight_kernel
+def _improve(
+    moves: Moves,
+    into: Groups,
+    gamma: float,
+    chosen: np.ndarray,
+    v: np.ndarray,
+    queue: np.ndarray,
+    waiting: np.ndarray,
+) -> bool:
+    """Raise values and switch moves, from each state that gains to those that lead to it.
+
+    Return whether nothing is left to gain.
+    """
+    n, n_actions = u64(chosen.size), u64(moves.n_actions)
+    mask = u64(queue.size - 1)  # the queue is a ring
     for i in range(n):
-        queue[i] = n - 1 - i
-    head, size, switched = 0, n, False
-    for _ in range(_VISITS * n):
-        if size == 0:
-            break
-        s = i64(queue[head])
-        head, size = head + 1 if head + 1 < n else 0, size - 1
-        best = _worth(moves, gamma, v, chosen[s])
-        for move in range(s * n_actions, (s + 1) * n_actions):
-            q = _worth(moves, gamma, v, move)
-            if q - best > PRECISION * abs(q):
-                best, chosen[s], switched = q, move, True
-        if best - v[s] > PRECISION * abs(best):
-            v[s] = best
-            for i in range(into.first[s], into.first[s + 1]):
-                before = into.members[i] // np.uint32(n_actions)
-                if not waiting[before]:
-                    tail = head + size if head + size < n else head + size - n
-                    waiting[before], queue[tail], size = True, before, size + 1
+        queue[i], waiting[i] = n - u64(1) - i, True
+    head, tail, switched = u64(0), n, False
+    while head < tail and head < u64(_VISITS) * n:
+        s, head = u64(queue[head & mask]), head + u64(1)
+        best, top = u64(chosen[s]), -np.inf
+        present = _worth(moves, gamma, v, s, best)
+        for move in range(s * n_actions, (s + u64(1)) * n_actions):
+            q = _worth(moves, gamma, v, s, move)
+            best, top = move if q > top else best, q if q > top else top
+        if _is_a_gain(present, top):
+            chosen[s], switched = best, True
+        if _is_a_gain(v[s], top):
+            v[s] = top
+            for i in range(into.first[s], into.first[s + u64(1)]):
+                before = into.members[i]
+                queue[tail & mask] = before
+                tail, waiting[before] = tail + u64(not waiting[before]), True
         waiting[s] = False
-    return switched
+    return head == tail or not switched
 
 
 def best_moves(
     moves: Moves, into: Groups, gamma: float, chosen: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, int]:
-    """Improve `chosen`, in place, until it is optimal. Return as `follow`, and the rounds too."""
+) -> tuple[np.ndarray, int]:
+    """Improve `chosen`, in place, until it is optimal. Return V[S + 2], and the rounds.
+
+    `into` lists the states that lead to each.
+    """
+    scratch = np.empty(2 ** chosen.size.bit_length(), np.uint32), np.empty(chosen.size, bool)
     for rounds in range(1, chosen.size + 1000):
         stop_if_asked()
-        v, depth = follow(moves, gamma, chosen)
-        if not _improve(moves, into, gamma, chosen, v):
-            return v, depth, rounds
+        v = follow(moves, gamma, chosen)[0]
+        if _improve(moves, into, gamma, chosen, v, *scratch):
+            return v, rounds
     raise RuntimeError("policy iteration did not settle")

@@ -6,13 +6,13 @@ from functools import cached_property
 import numpy as np
 
 from hierrl.jit import kernel
-from hierrl.mdp.graph import Groups, edges_into, group_by, per_mdp
+from hierrl.mdp.graph import Groups, group_by, per_mdp
 from hierrl.mdp.model import MDP, Tables
 from hierrl.progress import stop_if_asked
 from hierrl.rewards.task import Task
 from hierrl.solvers.bellman import look_ahead
 from hierrl.solvers.ordered import raise_values
-from hierrl.solvers.paths import Moves, best_moves, follow
+from hierrl.solvers.paths import PRECISION, Moves, best_moves, follow
 
 NEARLY_ONE = 1 - 2.0**-30  # the optimal policy at gamma 1 is the limit of those below it
 _SWEEPS_PER_ROUND = 150
@@ -60,6 +60,11 @@ class Solution:
             return np.where(finite, 2 * near - far, np.copysign(np.inf, near))
 
     @property
+    def mean_at_start(self) -> float:
+        """Of `v`. Unlike `start_value`, it is finite at gamma 1."""
+        return float(self.v[self.mdp.tables.start] @ self.mdp.start_probability)
+
+    @property
     def start_value(self) -> float:
         value = float(self.values()[self.mdp.tables.start] @ self.mdp.start_probability)
         return value if self.gamma < 1 else float(f"{value:.12g}")
@@ -80,11 +85,11 @@ def _likeliest_successors(t: Tables) -> np.ndarray:
 
 @per_mdp
 def _likeliest(mdp: MDP) -> tuple[np.ndarray, Groups]:
-    """Return one successor for each pair, and the pairs that lead to each state."""
-    if mdp.tables.first.size == 0:
-        return mdp.tables.successor, edges_into(mdp)
-    successor = _likeliest_successors(mdp.tables)
-    return successor, group_by(successor, mdp.n_states + 2)
+    """Return one successor for each pair, and the states that so lead to each state."""
+    t = mdp.tables
+    successor = _likeliest_successors(t) if t.first.size else t.successor
+    first, pairs = group_by(successor, t.n_states + 2)
+    return successor, Groups(first, pairs // np.uint32(t.n_actions))
 
 
 @kernel
@@ -98,27 +103,21 @@ def _best_pairs(scores: np.ndarray) -> np.ndarray:
     return chosen
 
 
-def _shortfall(mdp: MDP, reward: np.ndarray, gamma: float, v: np.ndarray) -> float:
-    """V* is nowhere below V by more than this: its most negative residual / (1 - gamma)."""
-    q = look_ahead(mdp.tables, reward, gamma, v)
-    return max(float((v[:-2] - q.ravel()[_best_pairs(q)]).max()), 0.0) / (1 - gamma)
+def _lowered(v: np.ndarray, q: np.ndarray, gamma: float) -> np.ndarray:
+    """V* is nowhere below V by more than its most negative residual / (1 - gamma)."""
+    rounding = PRECISION * np.abs(v).max()
+    shortfall = (max((v - q.ravel()[_best_pairs(q)]).max(), 0.0) + rounding) / (1 - gamma)
+    return np.append(v - shortfall, [0.0, 0.0])
 
 
-def _values_below(mdp: MDP, reward: np.ndarray, gamma: float, near: Solution | None) -> np.ndarray:
-    guesses = [np.zeros(mdp.n_states + 2), *([near.v] if near else [])]
-    v = np.max([guess - _shortfall(mdp, reward, gamma, guess) for guess in guesses], axis=0)
-    v[-2:] = 0
-    return v
-
-
-def _policy_values(mdp: MDP, reward: np.ndarray, gamma: float, chosen: np.ndarray) -> np.ndarray:
+def _policy_values(mdp: MDP, expected: np.ndarray, gamma: float, chosen: np.ndarray) -> np.ndarray:
     """Solve (I - gamma P) V = R. Without pivoting, tiny values keep their precision."""
     from scipy.sparse import identity
     from scipy.sparse.linalg import splu
 
     system = identity(mdp.n_states) - gamma * mdp.transition_matrix(chosen.astype(int))
     factors = splu(system.tocsc(), "MMD_AT_PLUS_A", 0.0, options={"SymmetricMode": True})
-    return factors.solve(mdp.per_pair(reward).ravel()[chosen])
+    return factors.solve(expected.ravel()[chosen])
 
 
 def solve_rewards(
@@ -132,24 +131,28 @@ def solve_rewards(
     t, n, rate = mdp.tables, mdp.n_states, discount(gamma)
     near = near if near and near.mdp is mdp else None
     successor, into = _likeliest(mdp)
-    paid = mdp.per_pair(reward) if t.first.size else reward.reshape(n, -1)
+    expected = None if mdp.deterministic else look_ahead(t, reward, rate, np.zeros(n + 2))
+    paid = reward.reshape(n, -1) if expected is None or t.slip else expected
     moves = Moves(t.n_actions, successor, paid.ravel())
     chosen = near.chosen.copy() if near else _best_pairs(paid)
-    v, depth, sweeps = best_moves(moves, into, rate, chosen)
-    if mdp.deterministic:
+    v, sweeps = best_moves(moves, into, rate, chosen)
+    if expected is None:
         return Solution(mdp, reward, gamma, v, chosen, sweeps)
 
-    v, most = _values_below(mdp, reward, rate, near), max(_SWEEPS_PER_ROUND * n, _LEAST_BACKUPS)
+    v = _lowered(np.zeros(n), expected, rate)
+    if near:
+        v = np.maximum(v, _lowered(near.v[:n], look_ahead(t, reward, rate, near.v), rate))
+    greedy, most = chosen, max(_SWEEPS_PER_ROUND * n, _LEAST_BACKUPS)
     for round_number in range(_MAX_ROUNDS):
         stop_if_asked()
+        depth = follow(moves, rate, greedy)[1]
         settled, backups = raise_values(t, reward, rate, v, depth, most)
         sweeps += -(-backups // n)
         if settled:
             return Solution(mdp, reward, gamma, v, chosen, sweeps)
         greedy = _best_pairs(look_ahead(t, reward, rate, v))
         if round_number or n * _SWEEPS_PER_ROUND < most:
-            v[:n] = np.maximum(v[:n], _policy_values(mdp, reward, rate, greedy))
-        depth = follow(moves, rate, greedy)[1]
+            v[:n] = np.maximum(v[:n], _policy_values(mdp, expected, rate, greedy))
     raise RuntimeError("the solver did not settle")
 
 

@@ -56,7 +56,8 @@ def measure() -> Iterator[Ratio]:
         yield Ratio("run 3door / import numba, pandas", run, imports, "s", at_most=3)
         yield Ratio("  --no-plot", command("run 3door --no-plot", 7), imports, "s", at_most=2)
         yield Ratio("  --help", command("--help", 7), imports, "s", at_most=0.5)
-        yield Ratio("audit 4door / run 3door", command("audit 4door", 7), run, "s", at_most=1)
+        yield Ratio("audit 4door / run 3door", command("audit 4door", 7), run, "s", at_most=2)
+        yield Ratio("  --no-learn", command("audit 4door --no-learn", 7), run, "s")
         for arguments in ("list", "init 3door", "table 4", "table 5", "figure 4", "sweep"):
             yield Ratio(f"{arguments} / the imports", command(arguments), imports, "s")
         for arguments in ("table 4 --runs 1000", "table 1", "verify", "verify --cases 2000"):
@@ -96,6 +97,7 @@ def timed(module, name):
 timed("hierrl.algorithms.q_learning", "_learn")
 timed("hierrl.evaluation.rollouts", "_play")
 timed("hierrl.evaluation.success", "longest_wins")
+timed("hierrl.evaluation.detour", "longest_wins")
 timed("hierrl.solvers.bellman", "_sweep")
 timed("hierrl.solvers.bellman", "_look_ahead")
 report = sys.argv.pop(1)

@@ -1,14 +1,10 @@
-"""Compiling, importing, value iteration and the audit."""
+"""Compiling a world, and counted sweeps of value iteration."""
 
-import copy
 import tracemalloc
 from collections.abc import Iterator
 from typing import Any
 
-import gymnasium
 import numpy as np
-from hierrl.analysis.audit import audit_problem
-from scipy.sparse import csr_matrix
 
 from benchmarks.measuring import (
     SUBGOALS,
@@ -17,11 +13,10 @@ from benchmarks.measuring import (
     random_map,
     seconds,
     setting,
-    trainer,
 )
+from benchmarks.peers import quantecon_model
 from hierrl.algorithms.value_iteration import planner_for
 from hierrl.rewards.task import Task
-from hierrl.solvers.solution import solve
 from hierrl.worlds.grid.world import CustomGrid
 
 SWEEPS = 200
@@ -56,19 +51,7 @@ def dict_search(text: str) -> int:
 
 
 def quantecon_sweeps(task: Task) -> Any:
-    from quantecon.markov import DiscreteDP
-
-    mdp, t = task.mdp, task.mdp.tables
-    n, actions = mdp.n_states + 2, mdp.n_actions
-    endings = np.arange(mdp.n_states * actions, n * actions)
-    chance = np.append(
-        np.ones(t.label.size) if mdp.deterministic else t.probability, np.ones(endings.size)
-    )
-    p = csr_matrix(
-        (chance, (np.append(mdp.pair_of_edge, endings), np.append(t.successor, endings // actions)))
-    )
-    r = np.append(mdp.per_pair(task.edge_reward), np.zeros(endings.size))
-    model = DiscreteDP(r, p, task.gamma, *np.divmod(np.arange(n * actions), actions))
+    model, n = quantecon_model(task), task.mdp.n_states + 1
 
     def sweep() -> np.ndarray:
         v, fresh = np.zeros(n), np.zeros(n)
@@ -76,7 +59,7 @@ def quantecon_sweeps(task: Task) -> Any:
             v, fresh = model.bellman_operator(v, Tv=fresh), v
         return v
 
-    np.testing.assert_allclose(sweep(), planner_for(task).advance(SWEEPS).v, atol=1e-9)
+    np.testing.assert_allclose(sweep(), planner_for(task).advance(SWEEPS).v[:n], atol=1e-9)
     return sweep
 
 
@@ -107,59 +90,6 @@ def _compiler() -> Iterator[Ratio]:
         yield Ratio(f"  {name} / the limit", peak / n_states, 300, "bytes/state", at_most=1)
 
 
-def _audit_against_a_solve(name: str, world: dict[str, Any], reward: dict[str, int]) -> Ratio:
-    problem, found = setting(world, reward=reward, gamma=0.99), dict[str, Any]()
-    whole = seconds(lambda: found.update(audit_problem(problem)), 1)
-    once = seconds(lambda: solve(problem.task()), 3)
-    what = f"Audit, {found['states']:,} states, {name} / one solve"
-    return Ratio(what, whole, once, "s", at_most=20 + 3 * len(found["breakpoints"]))
-
-
-def _audit() -> Iterator[Ratio]:
-    for world in ("4door", {"name": "grid", "map": ">.G", "moves": "compass"}):  # to compile
-        audit_problem(setting(world, reward=SUBGOALS))
-    yield _audit_against_a_solve("keys and doors", random_map(10**6, 4), SUBGOALS)
-    with_balls = random_map(600_000, 4)
-    with_balls["map"] = with_balls["map"][::-1].replace(".", "o", 2)[::-1]
-    yield _audit_against_a_solve("and balls off the path", with_balls, SUBGOALS | {"ball": 1})
-    floor = "\n".join(["." * 1000] * 1000)
-    room = {"name": "grid", "map": f">{floor[1:-1]}G", "moves": "compass"}
-    yield _audit_against_a_solve("an empty room", room, {"goal": 10})
-
-
 def measure() -> Iterator[Ratio]:
     yield from _value_iteration()
     yield from _compiler()
-    yield from _audit()
-
-
-def copying_search(env_id: str) -> int:
-    start: Any = gymnasium.make(env_id).unwrapped
-    start.reset(seed=0)
-    seen, waiting = set(), [start]
-    while waiting:
-        here = waiting.pop()
-        for action in range(7):
-            env = copy.deepcopy(here)
-            ended = env.step(action)[2]
-            key = env.grid.encode().tobytes(), *map(int, env.agent_pos), env.agent_dir
-            if not ended and key not in seen:
-                seen.add(key)
-                waiting.append(env)
-    return len(seen)
-
-
-def measure_import() -> Iterator[Ratio]:
-    keys = {"name": "gymnasium", "id": "MiniGrid-DoorKey-8x8-v0", "max_steps": 640}
-    ours, theirs = (
-        seconds(lambda: setting(keys), 3),
-        seconds(lambda: copying_search(str(keys["id"])), 1),
-    )
-    yield Ratio(
-        "Importing DoorKey-8x8 / a deep copy per step", 1 / ours, 1 / theirs, "imports/s", 20
-    )
-    imported, own = (
-        millions_per_second(trainer(setting(world), 1000, 30))
-        for world in (keys, random_map(9152, 5, max_steps=640))
-    )
-    yield Ratio("Q-learning on it / on a map of its size", imported, own, "M steps/s", 0.9)

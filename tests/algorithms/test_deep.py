@@ -135,9 +135,7 @@ def test_random_numbers_actions_and_outcomes_have_the_right_chances():
     np.testing.assert_allclose(counts / u.size, [0, 0.25, 0, 0.75, 0], atol=0.01)
     slippery = task(grid(">. .G", moves="compass", slip=0.4))
     edges = jax.device_put(simulator(slippery, None)).edge(jnp.zeros(u.size, int), 0, u)
-    np.testing.assert_allclose(
-        np.bincount(edges) / u.size, slippery.mdp.tables.probability[:3], atol=0.01
-    )
+    np.testing.assert_allclose(np.bincount(edges) / u.size, [0.7, 0.1, 0.1, 0.1], atol=0.01)
 
 
 @pytest.mark.parametrize("name", ["dqn", "a2c", "ppo"])

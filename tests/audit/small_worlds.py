@@ -70,7 +70,7 @@ def as_function(rows, slip, **keys):
     def outcome(at, move, p):
         to = at[0] + _MOVES[move][0], at[1] + _MOVES[move][1]
         to = to if to in cells else at
-        events = {"*": ["bonus"], "~": ["lava"]}.get(cells[to], [])
+        events = {"*": [("bonus", to)], "~": ["lava"]}.get(cells[to], [])
         return Outcome(to, events, p, won=cells[to] == "G", lost=cells[to] == "~")
 
     def step(at, action):

@@ -85,6 +85,13 @@ def test_a_threshold_is_where_the_verdict_changes(world, reward, event):
     assert [entry(threshold * factor)["farmed"] for factor in (0.9999, 1.0001)] == [False, True]
 
 
+@pytest.mark.parametrize(("bonus", "farmed"), [(0.5, False), (2, True)])
+def test_a_bonus_in_the_worlds_own_reward_gets_the_factor_on_it(bonus, farmed):
+    moves = {0: {"finish": Outcome(won=True, native=10), "stay": Outcome(0, native=bonus)}}
+    (entry,) = audit(w.drawn(moves))["farming"]
+    assert (entry["threshold"], entry["farmed"]) == (approx(1 / bonus), farmed)
+
+
 def test_exact_shaping_in_the_worlds_own_reward_is_not_farmable():
     for reward in ({"native": 1}, {"native": 1, "goal": 1}):
         report = audit(w.POTENTIAL, reward, gamma=0.99)

@@ -217,9 +217,9 @@ def test_a_character_that_the_usual_font_lacks_is_drawn_from_another():
 @pytest.mark.parametrize("error", ["ZeroDivisionError", "EOFError"])
 def test_a_crash_has_a_status_of_its_own(error):
     script = f"""
-import hierrl.api
+from hierrl.audit import auditor
 def crash(*a, **k): raise {error}
-hierrl.api.audit = crash
+auditor.audit_setting = crash
 import hierrl.__main__"""
     done = subprocess.run([sys.executable, "-c", script, "audit", "maze"], capture_output=True)
     assert done.returncode == 3 and error.encode() in done.stderr
@@ -227,4 +227,4 @@ import hierrl.__main__"""
 
 def test_code_that_exits_passes_no_check(cli, tmp_path):
     (tmp_path / "quits.py").write_text("raise SystemExit(0)")
-    assert "exit" in cli("audit", "quits.py:make", "--fail-on", "farming", status=2).stderr
+    assert "SystemExit" in cli("audit", "quits.py:make", "--fail-on", "farming", status=2).stderr

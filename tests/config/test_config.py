@@ -32,14 +32,14 @@ FORMS = {
 
 @pytest.fixture
 def read(tmp_path):
-    def plan(text, **files):
+    def planned(text, **files):
         folder = tmp_path / "expériences 2"
         folder.mkdir(exist_ok=True)
         for name, content in {"my.yaml": text, **files}.items():
             (folder / name).write_bytes(content if isinstance(content, bytes) else content.encode())
         return plan(Config(folder / "my.yaml"))
 
-    return plan
+    return planned
 
 
 @pytest.mark.parametrize("form", FORMS.values(), ids=FORMS)

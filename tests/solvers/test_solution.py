@@ -73,6 +73,13 @@ def test_a_farmed_loop_on_a_slippery_map_matches_a_linear_solve(gamma):
     assert (r + gamma * p[..., :-2] @ v).max(axis=1) == pytest.approx(v, rel=1e-11)
 
 
+@pytest.mark.parametrize("slip", [0, 0.1])
+def test_a_huge_earlier_solution_leaves_no_trace(slip):
+    sparse = task(grid(">.*.G", moves="compass", slip=slip), gamma=1)
+    after_a_farm = solve(sparse, solve(sparse.paying({"bonus": 0.37})))
+    np.testing.assert_allclose(after_a_farm.v, solve(sparse).v, rtol=1e-13)
+
+
 def test_converged_value_iteration_at_gamma_1_takes_the_shortest_path():
     (row,) = hierrl.run(config("3door", algorithm="value-iteration", gamma=1)).rows["summary"]
     assert (row["win_rate"], row["steps_mean"]) == (1, 16)

@@ -84,4 +84,4 @@ def test_the_plan_wins_in_the_real_environment(env_id):
 
 def test_results_say_that_the_layout_is_fixed():
     results = hierrl.run(config(gym("MiniGrid-Empty-5x5-v0"), runs=1))
-    assert "layout is fixed" in results.manifest["notes"][0]
+    assert "layout is fixed" in results.manifest["notes"][1]
