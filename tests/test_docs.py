@@ -14,7 +14,7 @@ def blocks(page):
 def test_the_tutorial(cli, tmp_path):
     printed, commands = "", 0
     for language, title, text in blocks("docs/tutorial.md"):
-        if language == "yaml":
+        if language in ("yaml", "python"):
             (tmp_path / re.search(r'"(.*)"', title)[1]).write_text(text)
         elif language == "sh":
             for line in text.splitlines():

@@ -51,6 +51,12 @@ class RunOptions:
 def _notes(records: dict[Setting, np.ndarray]) -> list[str]:
     notes = {note: None for cell in records for note in cell.world.all_notes}
     for cell, found in records.items():
+        last, largest = found["episodes"][:, -1], cell.task().largest_intermediate
+        if ((last["steps"] == cell.limit) & (last["intermediate"] > 10 * largest)).mean() > 0.5:
+            notes[
+                f"{cell.title}: the learner seems to be farming: it collects subgoal rewards until "
+                "time runs out. `hierrl audit` shows the loop."
+            ] = None
         if cell.algorithm.plans and np.isnan(found["successful"]).any():
             notes[
                 f"{cell.title}: the goal is too far for a float to tell the actions apart, so its "

@@ -123,7 +123,7 @@ def test_the_commands_need_no_config(cli, tmp_path):
     shutil.copy(ROOT / "tests" / "user_worlds.py", tmp_path)
     name = "user_worlds:PayForKey-v0"
     assert "`PayForKey` repeats" in cli("audit", name, "--fail-on", "farming", status=1).stdout
-    cli("run", name, "--runs", 10, "--no-plot")
+    assert "farming" in cli("run", name, "--runs", 10, "--no-plot").stdout
     last = hierrl.load(tmp_path / "results" / "PayForKey-v0").rows["summary"][-1]
     assert last["win_rate"] == 0 and last["intermediate_mean"] > 50
     assert "The loop: drop, pickup" in cli("show", name, "--optimal").stdout
