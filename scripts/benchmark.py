@@ -2,13 +2,14 @@
 
     python scripts/benchmark.py [GROUP ...]
 
-Run it on an idle machine. Groups: learning, planning, solving, imports, commands, scale, deep.
+Run it on an idle machine.
+Groups: learning, planning, solving, machines, imports, commands, scale, deep.
 """
 
 import sys
 from pathlib import Path
 
-from benchmarks import commands, deep, importing, learning, planning, solving
+from benchmarks import commands, deep, importing, learning, machines, planning, solving
 
 from hierrl.experiments.columns import write_rows
 
@@ -16,6 +17,7 @@ GROUPS = {
     "learning": learning.measure,
     "planning": planning.measure,
     "solving": solving.measure,
+    "machines": machines.measure,
     "imports": importing.measure,
     "commands": commands.measure,
     "scale": commands.measure_scale,

@@ -11,9 +11,10 @@ def blocks(page):
     return re.findall(r"```(\w+)(.*?)\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
 
 
-def test_the_tutorial(cli, tmp_path):
+@pytest.mark.parametrize(("page", "least"), [("docs/tutorial.md", 5), ("docs/office.md", 2)])
+def test_the_walkthroughs(cli, tmp_path, page, least):
     printed, commands = "", 0
-    for language, title, text in blocks("docs/tutorial.md"):
+    for language, title, text in blocks(page):
         if language in ("yaml", "python"):
             (tmp_path / re.search(r'"(.*)"', title)[1]).write_text(text)
         elif language == "sh":
@@ -24,7 +25,7 @@ def test_the_tutorial(cli, tmp_path):
         else:
             for excerpt in text.split("...\n"):
                 assert " ".join(excerpt.split()) in " ".join(printed.split())
-    assert commands >= 5
+    assert commands >= least
 
 
 @pytest.mark.parametrize("page", ["docs/python.md", "CONTRIBUTING.md"])

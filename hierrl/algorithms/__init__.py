@@ -10,6 +10,7 @@ if TYPE_CHECKING:
 ALGORITHMS = {
     "value-iteration": ("value_iteration:Planner", "synchronous sweeps over the known model"),
     "q-learning": ("q_learning:QLearning", "tabular and epsilon-greedy"),
+    "crm": ("q_learning:CRM", "Q-learning that updates every state of a reward machine"),
     "rmax": ("rmax:Rmax", "the lecture's optimistic, model-based learner"),
     "dqn": ("deep.blocks:DQN", "deep Q-learning (needs the `deep` extra)"),
     "a2c": ("deep.blocks:A2C", "advantage actor-critic (needs the `deep` extra)"),

@@ -3,11 +3,12 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from hierrl.config.schema import Block
+from hierrl.errors import InputError
 from hierrl.evaluation.policy import Policy
 from hierrl.mdp.model import MDP
 from hierrl.rewards.task import Task
@@ -30,12 +31,21 @@ class Algorithm(Block, ABC):
 
     name: str
 
-    unit: ClassVar[str] = "episodes"  # what checkpoints count
     default_checkpoints: ClassVar[tuple[int, ...]] = (50, 100, 200, 400, 800, 1600)
     default_runs: ClassVar[int] = 100
     plans: ClassVar[bool] = False  # it reads the true model, so its ties are meant to be exact
     learns_quickly: ClassVar[bool] = True  # so that the audit can afford to train it
     step_cost: ClassVar[float] = 1.0  # roughly, in steps of Q-learning; it sizes the jobs
+
+    @property
+    def unit(self) -> str:
+        """What its checkpoints count."""
+        return "sweeps" if self.plans else "episodes"
+
+    def counting(self, unit: str | None) -> Self:
+        if unit not in (None, self.unit):
+            raise InputError(f"checkpoint_unit: {self.name} counts {self.unit}. Remove this key.")
+        return self
 
     def check(self, task: Task, world: World) -> None:
         """Raise InputError, before any training, if the algorithm cannot run on the task."""

@@ -10,24 +10,28 @@ the last update, and the processor can overlap several steps.
 """
 
 from collections.abc import Iterator, Sequence
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any, NamedTuple, Self
 
 import numpy as np
 from pydantic import Field
 
 from hierrl.algorithms.base import Algorithm, Snapshot
-from hierrl.config.schema import Amount, Share
+from hierrl.config.schema import Amount, Share, one_of
+from hierrl.errors import InputError
 from hierrl.evaluation.policy import MARKOV, Keys, Policy, lowest, next_tag, pick
 from hierrl.jit import helper, i64, prefetch, tight_kernel, u32, u64
+from hierrl.mdp.graph import Groups, group_by, per_mdp
 from hierrl.mdp.model import CLOCK, MDP, Tables, own_edges, sample_edge, sample_start
 from hierrl.mdp.numbering import enlarged, number, numbering, room
 from hierrl.progress import stop_if_asked
 from hierrl.rewards.task import Task
 from hierrl.streams import below, draw
+from hierrl.worlds.base import World
 
 _SLICE = 2**23  # steps per kernel call
 _BATCH_BYTES = 2**22
 _TIED = u64(255)
+_NO_LIMIT = 2**62
 
 # Where a run stands, so that the kernel can pause at any step.
 _CURSOR = np.dtype([(name, "i8") for name in ("episodes", "steps", "left", "state", "tag")])
@@ -52,6 +56,13 @@ class _Table(NamedTuple):
     v: np.ndarray  # float64[rows]: max Q
     ties: np.ndarray  # [rows]: the mask of the actions that have it
     greedy: np.ndarray  # uint8[rows]: the one that does, or _TIED. Unused if `general`
+
+
+class _Twins(NamedTuple):
+    """States that differ only in the state of the reward machine."""
+
+    group: np.ndarray  # [S]
+    members: Groups
 
 
 @helper
@@ -94,12 +105,60 @@ def _prefetch_state(t: Tables, c: _Constants, table: _Table, keys: Keys | None, 
 
 
 @helper
+def _move_toward(
+    c: _Constants,
+    table: _Table,
+    general: bool | None,
+    row: int,
+    a: int,
+    edge: int,
+    next_row: int,
+    ended: bool,
+) -> None:
+    """Q(s, a) <- (1 - alpha) Q(s, a) + alpha (r + gamma max Q(s', .)), with no s' at an ending."""
+    q, v, pair = table.q, table.v, row * u64(len(c.actions)) + a
+    old, best = q[pair], v[row]
+    new = (1 - c.alpha) * old + c.alpha * c.reward[edge]
+    if not ended:
+        new += c.alpha * c.gamma * v[next_row]
+    q[pair], v[row] = new, best if best > new else new
+    # Without chance, the maximum seldom falls or passes to another action.
+    overtakes = (new >= best) & (new > old) & (a != u64(table.greedy[row]))
+    if general is not None or ((new < old) & (old == best)) | overtakes:
+        _rescan(c, table, general, row)
+
+
+@helper
+def _update_every_stage(
+    t: Tables,
+    c: _Constants,
+    table: _Table,
+    general: bool | None,
+    twins: _Twins,
+    s: int,
+    a: int,
+    edge: int,
+) -> None:
+    """CRM: learn what the same step would have brought in each state of the machine."""
+    n, group = u64(len(c.actions)), twins.group[s]
+    outcome = edge - u64(own_edges(t, u32(s * n))[0]) if general is not None else a
+    for i in range(twins.members.first[group], twins.members.first[group + u32(1)]):
+        twin = u64(twins.members.members[i])
+        its_edge = outcome + (
+            u64(own_edges(t, u32(twin * n))[0]) if general is not None else twin * n
+        )
+        after = u64(t.successor[its_edge])
+        _move_toward(c, table, general, twin, a, its_edge, after, after >= u64(t.n_states))
+
+
+@helper
 def _steps(
     t: Tables,
     c: _Constants,
     table: _Table,
     keys: Keys | None,
     general: bool | None,
+    twins: _Twins | None,
     s: int,
     tag: int,
     rng: int,
@@ -108,9 +167,9 @@ def _steps(
     """Take up to `most` steps of an episode.
 
     `general` is None if the world is deterministic and every action legal. numba compiles away
-    the branches on it and on `keys`.
+    the branches on it, on `keys` and on `twins`.
     """
-    q, v, ties, greedy = table
+    ties, greedy = table.ties, table.greedy
     n, explores_below = u64(len(c.actions)), u64(c.epsilon * 2.0**32)
     row = _row(c, table, keys, s, tag)
     for step in range(most):
@@ -133,15 +192,10 @@ def _steps(
             tag = next_tag(keys, tag, a)
         next_row = row if ended else _row(c, table, keys, s, tag)
 
-        old, best = q[row * n + a], v[row]
-        new = (1 - c.alpha) * old + c.alpha * c.reward[edge]
-        if not ended:
-            new += c.alpha * c.gamma * v[next_row]
-        q[row * n + a], v[row] = new, best if best > new else new
-        # Without chance, the maximum seldom falls or passes to another action.
-        if general is not None or (new < old) | ((new >= best) & (new > old) & (a != usual)):
-            _rescan(c, table, general, row)
-
+        if twins is None:
+            _move_toward(c, table, general, row, a, edge, next_row, ended)
+        else:
+            _update_every_stage(t, c, table, general, twins, row, a, edge)
         if ended:
             return s, tag, rng, step + 1
         row = next_row
@@ -155,28 +209,30 @@ def _learn(
     tables: _Table,
     keys: Keys | None,
     general: bool | None,
+    twins: _Twins | None,
     cursors: np.ndarray,
     rngs: np.ndarray,
     episodes: int,
+    steps: int,
 ) -> bool:
-    """Bring each run up to `episodes`. Return False on pausing, for time or for more rows."""
+    """Bring each run up to `episodes` or `steps`. Return False on pausing for time or rows."""
     budget = _SLICE
     for run in range(cursors.size):
         at, table = (
             cursors[run],
             _Table(tables.q[run], tables.v[run], tables.ties[run], tables.greedy[run]),
         )
-        while at["episodes"] < episodes:
+        while at["episodes"] < episodes and at["steps"] < steps:
             if at["left"] == 0:
                 rngs[run], at["state"] = sample_start(t, rngs[run])
                 at["left"], at["tag"] = c.max_steps, 0
-            most = min(at["left"], budget)
+            most = min(at["left"], budget, steps - at["steps"])
             if keys is not None:
                 most = min(most, room(keys.rows) - 1)
             if most <= 0:
                 return False
             at["state"], at["tag"], rngs[run], taken = _steps(
-                t, c, table, keys, general, u64(at["state"]), at["tag"], rngs[run], most
+                t, c, table, keys, general, twins, u64(at["state"]), at["tag"], rngs[run], most
             )
             budget -= taken
             at["steps"] += taken
@@ -207,6 +263,17 @@ class QLearning(Algorithm):
     alpha: Annotated[Share, Field(gt=0)] = 0.1
     epsilon: Share = 0.8
     initial_q: Amount = 0.0
+    checkpoint_unit: Annotated[str, one_of("episodes", "steps")] = "episodes"
+
+    @property
+    def unit(self) -> str:
+        return self.checkpoint_unit
+
+    def counting(self, unit: str | None) -> Self:
+        return self.model_copy(update={"checkpoint_unit": unit or self.unit})
+
+    def _twins(self, mdp: MDP) -> _Twins | None:
+        return None
 
     def batch_size(self, mdp: MDP) -> int:
         fit = _BATCH_BYTES // (8 * mdp.n_states * mdp.n_actions)
@@ -228,15 +295,36 @@ class QLearning(Algorithm):
             np.full(shape, _TIED, np.uint8),
         )
         general = None if mdp.deterministic and mdp.legal.all() and not keys else True
-        cursors = np.zeros(len(rngs), _CURSOR)
-        for episodes in checkpoints:
-            done = False
+        cursors, twins = np.zeros(len(rngs), _CURSOR), self._twins(mdp)
+        for checkpoint in checkpoints:
+            done, until = False, (checkpoint, _NO_LIMIT)[:: 1 if self.unit == "episodes" else -1]
             while not done:
                 stop_if_asked()
                 if keys and room(keys.rows) <= 1:
                     keys = keys._replace(rows=enlarged(keys.rows, 1))
                 if keys and tables.v.size < keys.rows.keys.size:
                     tables = _with_room(tables, keys.rows.keys.size, mdp.n_actions)
-                done = _learn(mdp.tables, constants, tables, keys, general, cursors, rngs, episodes)
+                done = _learn(
+                    mdp.tables, constants, tables, keys, general, twins, cursors, rngs, *until
+                )
             q = tables.q.reshape(len(rngs), -1, mdp.n_actions)
-            yield Snapshot(episodes, Policy(q, keys=keys or MARKOV), cursors["steps"])
+            yield Snapshot(checkpoint, Policy(q, keys=keys or MARKOV), cursors["steps"])
+
+
+@per_mdp
+def _twins_of(mdp: MDP) -> _Twins | None:
+    if mdp.stages is None:
+        return None
+    distinct, group = np.unique(mdp.stages.rest, return_inverse=True)
+    return _Twins(group.astype(np.uint32), group_by(group.astype(np.uint32), distinct.size))
+
+
+class CRM(QLearning):
+    """Counterfactual experiences for reward machines (Toro Icarte and others, 2022)."""
+
+    def check(self, task: Task, world: World) -> None:
+        if task.mdp.stages and task.mdp.history:
+            raise InputError("algorithm: crm needs `state: markov`. Change either.")
+
+    def _twins(self, mdp: MDP) -> _Twins | None:
+        return _twins_of(mdp)

@@ -20,7 +20,6 @@ def planner_for(task: Task) -> ValueIteration:
 
 
 class Planner(Algorithm):
-    unit: ClassVar[str] = "sweeps"
     default_checkpoints: ClassVar[tuple[int, ...]] = ()  # until convergence
     plans: ClassVar[bool] = True
     learns_quickly: ClassVar[bool] = False

@@ -30,8 +30,8 @@ def _theory(setting: Setting, optimum: Optimum, structure: Structure) -> Theory:
     if optimum.resolved:
         alone = sweeps = success_by_sweep(task, optimum)
         paid = {key for key, amount in task.amounts.items() if amount}
-        if paid != {"goal"} or task.goal_reward < 0 or task.shaping:
-            alone = success_by_sweep(Task(setting.compile_world().mdp, {"goal": 1.0}, task.gamma))
+        if paid != {"goal"} or task.goal_reward < 0 or setting.shaping:
+            alone = success_by_sweep(Task(setting.baseline.world.mdp, {"goal": 1.0}, task.gamma))
     theorems = Theorems(task, structure, sweeps, setting.world.describe)
     blurred = Finding(NOT_APPLICABLE, "a float cannot resolve the values")
     findings = {name: check() for name, check in theorems.assumptions().items()} | {
@@ -95,7 +95,7 @@ def audit_setting(setting: Setting, learner: Trainer | None = None) -> Report:
         dead_ends=int((~structure.alive).sum()) if has_win else None,
         shortest_path=shortest_win(mdp),
         deterministic=mdp.predictable,
-        slip=getattr(setting.environment, "slip", 0.0),
+        slip=getattr(setting.environment, "slip_chance", 0.0),
         gamma=task.gamma,
         max_steps=setting.limit,
         goal_reward=task.goal_reward,

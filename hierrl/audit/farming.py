@@ -12,13 +12,14 @@ from hierrl.audit.thresholds import by_itself, farmed_range
 from hierrl.evaluation.optimum import Optimum
 from hierrl.evaluation.repeats import places
 from hierrl.mdp.graph import action_names, loop_through, on_cycle
+from hierrl.rewards.block import OWN_REWARDS
 from hierrl.rewards.task import Task
 from hierrl.solvers.breakpoints import round_between
 from hierrl.solvers.paths import Moves, follow
 from hierrl.solvers.solution import discount
 from hierrl.worlds.base import World
 
-_BONUSES = "bonuses of native"
+_BONUSES = "own bonuses"
 
 
 def _likeliest_action(links: np.ndarray) -> int:
@@ -80,18 +81,18 @@ def _is_shaping_on_cycles(task: Task, key: str) -> bool:
     return pay[cyclic].min() < 0 and np.abs(residual).max() <= 1e-6 * np.abs(pay).max()
 
 
-def _with_bonuses_apart(task: Task) -> Task:
-    """Make an event of what the world's own code pays in mid-episode.
+def _with_bonuses_apart(task: Task, key: str) -> Task:
+    """Make an event of what the task's own reward pays in mid-episode.
 
-    Scaling all of `native` changes nothing, so this is the amount that its author can lower.
+    Scaling all of it changes nothing, so this is the amount that its author can lower.
     """
-    labels, bonus = task.mdp.labels, (task.pay_of("native") > 0) & ~task.mdp.labels.ends
+    labels, bonus = task.mdp.labels, (task.pay_of(key) > 0) & ~task.mdp.labels.ends
     rows = [
-        [(_BONUSES if event == "native" and apart else event, *rest) for event, *rest in row]
+        [(_BONUSES if event == key and apart else event, *rest) for event, *rest in row]
         for row, apart in zip(labels.rows, bonus, strict=True)
     ]
     labels = replace(labels, events=(*labels.events, _BONUSES), rows=rows)  # type: ignore[arg-type]
-    amounts = {**task.amounts, _BONUSES: task.amounts["native"]}
+    amounts = {**task.amounts, _BONUSES: task.amounts[key]}
     return Task(replace(task.mdp, labels=labels), amounts, task.gamma)
 
 
@@ -100,8 +101,8 @@ def _entry(judge: Judge, optimum: Optimum, world: World, key: str) -> Farming | 
     farmed = threshold = until = ours = theirs = loop = None
     if optimum.resolved:
         farmed = judge.farms(optimum, key)
-        if key == "native" and (farmed or not _is_shaping_on_cycles(task, key)):
-            alone, varied = _with_bonuses_apart(alone), _BONUSES
+        if key in OWN_REWARDS and (farmed or not _is_shaping_on_cycles(task, key)):
+            alone, varied = _with_bonuses_apart(alone, key), _BONUSES
         threshold, until = farmed_range(judge, alone, varied, (task, key))
         if farmed:
             loop = _loop(optimum, key)
@@ -115,11 +116,7 @@ def _entry(judge: Judge, optimum: Optimum, world: World, key: str) -> Farming | 
     actions, s = loop or _any_loop(task, key)
     return Farming(
         event=key,
-        kind="native"
-        if key == "native"
-        else "wrapper"
-        if key in task.mdp.labels.coded
-        else "event",
+        kind=key if key in OWN_REWARDS else "wrapper" if key in task.mdp.labels.coded else "event",
         amount=task.amounts[key],
         farmed=farmed,
         threshold=threshold,

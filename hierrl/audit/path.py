@@ -25,7 +25,7 @@ def _play(optimum: Optimum) -> Play:
 
 def best_win_probability(judge: Judge) -> float:
     """Return the most that any policy reaches in time, even one that reads a clock."""
-    mdp = judge.baseline.compile_world().mdp
+    mdp = judge.baseline.world.mdp
     if mdp.deterministic:
         in_reach = goal_distance(mdp)[mdp.tables.start] <= judge.limit
         return round(float(in_reach @ mdp.start_probability), 12)

@@ -13,8 +13,9 @@ from hierrl.config.yaml_reader import dump_yaml
 from hierrl.errors import InputError
 from hierrl.evaluation.optimum import Optimum
 from hierrl.experiments.settings import Setting
-from hierrl.rewards.block import Payment, as_written
-from hierrl.rewards.task import Shaping
+from hierrl.rewards.block import OWN_REWARDS, Payment, as_written
+from hierrl.rewards.machine import LOSE, MachineBlock
+from hierrl.rewards.potentials import Shaping
 from hierrl.solvers.breakpoints import goal_regimes, round_between
 
 _RAISE = "raise the goal reward"
@@ -37,7 +38,7 @@ def _unpaid(setting: Setting, events: list[str]) -> Setting:
 
 
 def _candidates(setting: Setting, farming: list[Farming]) -> Iterator[Candidate]:
-    """`native` is the task's own reward, so none of these touches it."""
+    """None of these takes away what the task's own reward pays for a win."""
     task, labels = setting.task(), setting.world.mdp.labels
     if loops := [entry for entry in farming if entry.kind != "native"]:
         names = " and ".join(entry.event for entry in loops)
@@ -46,17 +47,23 @@ def _candidates(setting: Setting, farming: list[Farming]) -> Iterator[Candidate]
         lower = {
             event: math.copysign(round_between(0.8 * limit, limit), amount)
             for event, (limit, amount) in limits.items()
-            if limit <= abs(amount)
+            if limit <= abs(amount) and event not in OWN_REWARDS
         }
         if lower:
             yield f"pay less for {' and '.join(lower)}", _paying(setting, lower)
     if penalties := [event for event in ("step", "survive") if task.amounts.get(event, 0) < 0]:
         yield "drop the step penalty", _unpaid(setting, penalties)
-    added = [key for key in task.amounts if key != "native"]
+    added = [key for key in task.amounts if key not in OWN_REWARDS]
     subgoals = [key for key in added if key in task.intermediate_events]
     losses = labels.ends & ~labels.wins
     if paid := [k for k in added if k not in subgoals and (task.pay_of(k)[losses] > 0).any()]:
         yield f"stop paying {' and '.join(paid)} for a loss", _unpaid(setting, paid)
+    if (machine := setting.machine) and (task.pay_of("machine")[losses] > 0).any():
+        edges = tuple(
+            (*e[:3], min(e[3], 0.0) if e[1] == LOSE else e[3]) for e in machine.edges or ()
+        )
+        mended = MachineBlock.model_validate(machine.model_dump() | {"edges": edges})
+        yield "stop the machine paying for a loss", replace(setting, machine=mended)
     if subgoals and labels.wins.any():
         unpaid = _unpaid(setting, subgoals)
         if task.mdp.subgoals is not None and task.mdp.subgoals.any():
@@ -82,6 +89,8 @@ class _Search:
         config: dict[str, Any] = {"reward": as_written(candidate.reward)}
         if candidate.shaping is not None:
             config["shaping"] = candidate.shaping.as_config()
+        if candidate.machine is not self._judge.baseline.machine and candidate.machine:
+            config["machine"] = candidate.machine.model_dump(mode="json", exclude_defaults=True)
         # Once pasted, it must be judged against the same baseline as here.
         if candidate.baseline.reward.keys() != self._judge.baseline.reward.keys():
             config["baseline"] = as_written(self._judge.baseline.reward)

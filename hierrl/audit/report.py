@@ -20,7 +20,7 @@ class Play:
 @dataclass(frozen=True)
 class Farming:
     event: str
-    kind: Literal["event", "wrapper", "native"]
+    kind: str  # event, wrapper, native or machine
     amount: float
     farmed: bool | None
     threshold: float | None  # the least amount that is farmed, with other intermediate ones at 0

@@ -60,7 +60,9 @@ def _learner(setting: Setting) -> Algorithm:
         setting.algorithm.check(setting.task(), setting.world)
     except InputError:
         return QLearning(name="q-learning")
-    return setting.algorithm if setting.algorithm.learns_quickly else QLearning(name="q-learning")
+    if not setting.algorithm.learns_quickly:
+        return QLearning(name="q-learning")
+    return setting.algorithm.counting("episodes")
 
 
 def _first_steps(setting: Setting) -> float:
@@ -190,4 +192,4 @@ class Race:
 def _is_the_baseline(setting: Setting, baseline: Setting) -> bool:
     ours, theirs = setting.task(), baseline.task()
     same_pay = ours.mdp is theirs.mdp and np.array_equal(ours.label_reward, theirs.label_reward)
-    return same_pay and ours.shaping is None
+    return same_pay and ours.phi is None

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hierrl.audit.judge import Judge
-from hierrl.rewards.block import event_of
+from hierrl.rewards.block import OWN_REWARDS, event_of
 from hierrl.rewards.task import Task
 from hierrl.solvers.breakpoints import envelope, overwhelming
 
@@ -24,7 +24,7 @@ class _Probe(NamedTuple):
 
 def by_itself(task: Task, key: str) -> Task:
     """Return the task with the other intermediate events at 0. The world's own reward stays."""
-    others = (k for k in task.intermediate_events if k != key and event_of(k) != "native")
+    others = (k for k in task.intermediate_events if k != key and event_of(k) not in OWN_REWARDS)
     return Task(task.mdp, {**task.amounts, **dict.fromkeys(others, 0.0)}, task.gamma)
 
 

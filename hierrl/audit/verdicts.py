@@ -6,6 +6,7 @@ from typing import Any
 from hierrl.audit.report import Farming, Learning, Play, Report
 from hierrl.evaluation.detour import CHANCE_MARGIN
 from hierrl.mdp.graph import spell
+from hierrl.rewards.block import OWN_REWARDS
 
 _BLURRED = (
     "Cannot tell. The goal is so far away that a step's delay changes the values by less than a "
@@ -123,7 +124,7 @@ def _loop(entry: Farming) -> str:
     span = f"above {unit}{entry.threshold:.6g}"
     if entry.until is not None:
         span = f"from {unit}{entry.threshold:.6g} to {entry.until:.6g}"
-    if entry.kind == "native":
+    if entry.kind in OWN_REWARDS:
         return f"{text}: its bonuses in mid-episode are farmed {span}."
     pays = "" if unit and entry.amount == 1 else f", and it pays {entry.amount:g}"
     return f"{text}: by itself it is farmed {span}{pays}."

@@ -6,7 +6,12 @@ from typer import Argument
 from hierrl.errors import InputError
 
 
-def list_everything() -> None:
+def list_everything(
+    config: Annotated[
+        str | None,
+        Argument(metavar="[CONFIG]", help="List its world's events and objects instead."),
+    ] = None,
+) -> None:
     """List the bundled configs, worlds and algorithms."""
     from hierrl.algorithms import ALGORITHMS
     from hierrl.config.bundled import bundled_configs
@@ -15,6 +20,11 @@ def list_everything() -> None:
     from hierrl.reports.tables import Table
     from hierrl.worlds import WORLDS
 
+    if config is not None:
+        from hierrl.experiments.config import Config
+        from hierrl.reports.events import event_tables
+
+        return print_tables(event_tables(Config(config).settings()))
     configs = {
         n: read_text(file).splitlines()[0].lstrip("# ") for n, file in bundled_configs().items()
     }

@@ -88,6 +88,8 @@ def merge(base: Mapping[str, Any], override: Mapping[str, Any]) -> dict[str, Any
                 old = {
                     k: v for k, v in old.items() if k in value or k.removesuffix("_file") not in new
                 }
+        elif key == "machine" and isinstance(value, Mapping) and isinstance(old, Mapping):
+            old = None if "file" in value or ("file" in old and "edges" in value) else old
         elif (
             key in ("reward", "baseline")
             and isinstance(old, Mapping)

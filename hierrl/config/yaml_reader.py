@@ -22,6 +22,7 @@ _FLOAT = re.compile(rf"[-+]?({_DIGITS}\.?({_DIGITS})?|\.{_DIGITS})([eE][-+]?[0-9
 _SPECIAL_FLOAT = re.compile(r"[-+]?\.(inf|nan)")
 _WORDS = {"true": True, "false": False, "null": None, "~": None, "": None}
 _TRUTHS = {"yes": True, "on": True, "no": False, "off": False}
+_UNQUOTED_NOT = 'YAML reads a leading ! as a tag. Put the formula in quotes, as in "!plant".'
 _DECIMAL_COMMA = "Write decimals with a point (0.9), and thousands without a comma (1000)."
 
 
@@ -95,6 +96,8 @@ class _Builder:
         self.size += 1
         if depth > MAX_DEPTH:
             raise _error(event, f"nested deeper than the limit of {MAX_DEPTH} levels.")
+        if (getattr(event, "tag", None) or "").startswith("!"):
+            raise _error(event, _UNQUOTED_NOT)
         if isinstance(event, yaml.AliasEvent):
             if event.anchor not in self.anchors:
                 raise _error(event, f"*{event.anchor} has no complete &{event.anchor} above it.")
@@ -165,6 +168,8 @@ def _explain(error: yaml.YAMLError, text: str) -> InputError:
         return InputError(f"line {mark.line + 1}: indented with a tab. YAML needs spaces.")
     if line.startswith("```"):
         return InputError(f"line {mark.line + 1}: a Markdown fence. Remove the ``` lines.")
+    if re.search(r"[-:,\[]\s*!", line):
+        return InputError(f"line {mark.line + 1}: {_UNQUOTED_NOT}")
     problem = getattr(error, "problem", "")
     return InputError(
         f"line {mark.line + 1}: not valid YAML ({problem}). Check the indentation, the brackets "

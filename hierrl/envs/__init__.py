@@ -17,3 +17,5 @@ _GRIDS = {
 for _id, _name in _GRIDS.items():
     gymnasium.register(f"hierrl/{_id}-v0", "hierrl.envs.grid:GridEnv", kwargs={"name": _name})
 gymnasium.register("hierrl/Pacman-v0", "hierrl.envs.pacman:PacmanEnv")
+gymnasium.register("hierrl/Office-v0", "hierrl.envs.model:ModelEnv", kwargs={"name": "office"})
+gymnasium.register("hierrl/Function-v0", "hierrl.envs.model:ModelEnv", kwargs={"name": "function"})

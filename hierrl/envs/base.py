@@ -37,8 +37,8 @@ class Episode:
         self.happened: list[Occurrence] = []
         self.memory = Memory()
 
-    def subgoals(self) -> int:
-        return int(self._rules.subgoals(np.int64(self.code)))
+    def subgoals(self) -> int | None:
+        return self._rules.subgoals and int(self._rules.subgoals(np.int64(self.code)))
 
     def check(self, action: Any, space: gymnasium.Space) -> int:
         if self.over:
@@ -52,7 +52,7 @@ class Episode:
         self.steps, self.over = self.steps + 1, code < 0
         self.code = self.code if self.over else code
         self.happened = list(self.labels.rows[label])
-        self.memory, counted = self._automaton.step(self.memory, self.happened)
+        self.memory, counted, _ = self._automaton.step(self.memory, self.happened, self.over)
         info = {"events": tuple(event for event, _, _ in self.happened)}
         truncated = not self.over and self.steps >= self._max_steps
         return self._automaton.pay(counted), self.over, truncated, info

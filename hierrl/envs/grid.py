@@ -19,7 +19,7 @@ from hierrl.worlds.grid.world import scenery
 from hierrl.worlds.tiles import DIRECTIONS, Tile
 
 PAPER_REWARD = {"goal": 10, "ball": 1, "key": 2, "door": 2}
-_WORLD_KEYS = ("map", "map_file", "moves", "slip", "max_steps")
+_WORLD_KEYS = ("map", "map_file", "legend", "moves", "slip", "max_steps")
 
 Compass = IntEnum("Compass", DIRECTIONS, start=0)  # type: ignore[misc]
 Turning = IntEnum("Turning", TURN_ACTIONS[:3], start=0)  # type: ignore[misc]
@@ -43,6 +43,7 @@ class Gate(Floor):
 def _thing(tile: int, colour: int, state: int) -> WorldObj | None:
     if tile == Tile.GATE:
         return Gate(state)
+    state = 0 if tile == Tile.FLOOR else state
     return Floor("yellow") if tile == Tile.BONUS else WorldObj.decode(tile, colour, state)
 
 
@@ -57,6 +58,7 @@ class GridEnv(MiniGridEnv):
         keys = {key: options.pop(key) for key in _WORLD_KEYS if key in options}
         self.world_spec = read_spec({"name": name, **keys})
         self._world = self.world_spec.grid()
+        self.letters = self._world.map.letters
         max_steps = self.world_spec.max_steps or self._world.default_max_steps
         self.episode = Episode(self._world, max_steps, PAPER_REWARD if reward is None else reward)
         # MiniGrid needs three cells a side. The added ones are walls, as the map's edge is.
@@ -86,11 +88,15 @@ class GridEnv(MiniGridEnv):
         self.agent_pos = tuple(self._world.positions(self.episode.code).tolist())
         self.agent_dir = self.episode.code & 3
 
+    def ended_in(self, final: Any) -> bool:
+        return tuple(final[:2]) == self.agent_pos
+
     def step(self, action: Any) -> tuple[dict[str, Any], float, bool, bool, dict[str, Any]]:
         action, achieved = self.episode.check(action, self.action_space), self.episode.subgoals()
-        slip = getattr(self.world_spec, "slip", 0)
-        if slip and self.np_random.random() < slip:
-            action = int(self.np_random.integers(self.action_space.n))
+        slip = getattr(self.world_spec, "slip", None)
+        if slip and slip.chance and self.np_random.random() < slip.chance:
+            others = slip.actions(action, int(self.action_space.n))
+            action = others[self.np_random.integers(len(others))]
         result = self.episode.advance(*step(self._world.rules, self.episode.code, action))
         self.step_count = self.episode.steps
         self._show_agent()

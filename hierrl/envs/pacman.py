@@ -14,7 +14,14 @@ from hierrl.worlds.paint import paint
 from hierrl.worlds.tiles import Tile
 
 PAPER_REWARD = {"goal": 10, "lose": -10, "food": 1}
-_SYMBOLS = {Tile.WALL: "%", Tile.PELLET: ".", Tile.GHOST: "G", Tile.PACMAN: "P", Tile.EMPTY: " "}
+_SYMBOLS = {
+    Tile.WALL: "%",
+    Tile.PELLET: ".",
+    Tile.GHOST: "G",
+    Tile.PACMAN: "P",
+    Tile.EMPTY: " ",
+    Tile.BALL: "o",
+}
 
 
 class PacmanEnv(gymnasium.Env):
@@ -35,6 +42,9 @@ class PacmanEnv(gymnasium.Env):
 
     def _board(self) -> np.ndarray:
         return draw_boards(self._game, np.array([self.episode.code]))[0]
+
+    def ended_in(self, final: Any) -> bool:
+        return True  # his own move fixes where he ends
 
     def action_masks(self) -> np.ndarray:
         rules = self._game.rules

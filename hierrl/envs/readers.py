@@ -1,6 +1,6 @@
 """Reading the events of a live environment's steps, as its compiled model has them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from hierrl.mdp.enumeration import Happening
@@ -19,6 +19,7 @@ class Model(Atom):
     def __init__(self, layout_seed: int, won: Callable[[Any], Any] | None) -> None:
         self.layout_seed, self.won = layout_seed, won
         self._world: World | None = None
+        self.potentials: Any = None
 
     def world(self, env: Any) -> World:
         if self._world is None:
@@ -46,6 +47,7 @@ class Reader:
             setattr(family.env, name, method)
         self.events = (*self._taps.events, "goal", *family.events, "step")
         self.has_layouts = family.has_layouts
+        self.letters: Mapping[str, str] = {}
         self._state = 0
         if needs_wins and not (family.win_rule or model.won):
             model.world(env)  # now, so that a refusal does not come in mid-training
@@ -76,6 +78,11 @@ class Reader:
         won = bool(result[2]) and self._is_win(result[4])
         return result, Happening(tuple(self._family.happened), amounts, won).occurrences()
 
+    def ended_by(self, edge: int, observation: Any) -> bool:
+        """Whether the episode has ended in the state that the model's edge ends it in."""
+        mdp = self._model.world(self._env).mdp
+        return mdp.labels.finals[mdp.tables.label[edge]] in (None, self._family.final(observation))
+
     def state(self, action: Any) -> int:
         """Return the model's state after this action, or after a reset if it is None."""
         world = self._model.world(self._env)
@@ -98,8 +105,13 @@ class OwnReader(Reader):
         super().__init__(env, model, Family(env.unwrapped), needs_wins=False)
         self.events = (*env.unwrapped.episode.labels.events, *self._taps.events)
 
-    def subgoals(self) -> int:
+        self.letters = getattr(env.unwrapped, "letters", {})
+
+    def subgoals(self) -> int | None:
         return self._env.unwrapped.episode.subgoals()
+
+    def ended_by(self, edge: int, observation: Any) -> bool:
+        return self._env.unwrapped.ended_in(self._model.world(self._env).final_name(edge))
 
     def step(self, action: Any) -> tuple[Any, list[Occurrence]]:
         result, amounts = self._stepped(action)

@@ -11,12 +11,14 @@ from pydantic import BeforeValidator, Field
 
 from hierrl.algorithms import ALGORITHMS, algorithm_block
 from hierrl.config.documents import Source, as_block, merge, nested, read_source
-from hierrl.config.schema import Block, Number, Share, Whole, match_name, validate
+from hierrl.config.schema import Block, Number, Share, Whole, match_name, one_of, validate
 from hierrl.errors import InputError, UntrustedError, located, shorten, suggest
 from hierrl.experiments.settings import DEFAULT_GAMMA, Evaluation, Setting
 from hierrl.files import read_text
-from hierrl.rewards.block import Payment
-from hierrl.rewards.task import Shaping
+from hierrl.rewards.block import Payment, paying
+from hierrl.rewards.events import EventBlock
+from hierrl.rewards.machine import MachineBlock
+from hierrl.rewards.potentials import Shaping
 from hierrl.usercode.loading import importing_from
 from hierrl.worlds import WORLDS, world_block
 from hierrl.worlds.base import World, WorldSpec
@@ -38,8 +40,11 @@ class _Keys(Block):
     gamma: Annotated[Number, Field(gt=0, le=1)] = DEFAULT_GAMMA
     reward: dict[str, Payment] = Field(default_factory=dict)
     baseline: dict[str, Payment] | None = None
+    events: dict[str, EventBlock] = Field(default_factory=dict)
+    machine: MachineBlock | None = None
     shaping: Shaping | None = None
     checkpoints: Checkpoints | None = None
+    checkpoint_unit: Annotated[str, one_of("episodes", "steps")] | None = None
     runs: Annotated[Whole, Field(ge=1)] | None = None
     seed: Annotated[Whole, Field(ge=0, le=2**63 - 1)] = 0
     evaluation: Evaluation = Field(default_factory=Evaluation)
@@ -78,13 +83,7 @@ def _changes(settings: Any) -> dict[str, Mapping[str, Any]]:
 
 def _compile(spec: WorldSpec, folder: Path) -> World:
     with importing_from(folder) if spec.names_code() else nullcontext():
-        world = spec.build()
-    if spec.needs_a_win and not world.mdp.labels.wins.any():
-        raise InputError(
-            "environment: the goal is unreachable: no list of actions wins. Check for walls, "
-            "gates and keys behind their own doors."
-        )
-    return world
+        return spec.build()
 
 
 class Config:
@@ -134,15 +133,20 @@ class Config:
             keys = validate(_Keys, values)
             block = _named_block(keys.algorithm, "algorithm", ALGORITHMS)
             algorithm = validate(algorithm_block(block["name"]), block, "algorithm")
+            algorithm = algorithm.counting(keys.checkpoint_unit)
             environment, compile_world = self._environment(keys.environment)
-        return Setting(
+            machine = keys.machine and keys.machine.inlined(self._read)
+        setting = Setting(
             name,
             origin,
+            self._folder,
             environment,
             compile_world,
             algorithm,
             given_gamma=keys.gamma if "gamma" in values else None,
-            given_reward=keys.reward,
+            given_reward={**paying({"machine": 1.0} if machine else {}), **keys.reward},
+            events=keys.events,
+            machine=machine,
             extends_default_reward="reward" not in self._base,
             given_baseline=keys.baseline,
             shaping=keys.shaping,
@@ -152,6 +156,9 @@ class Config:
             evaluation=keys.evaluation,
             target_win_rate=keys.target_win_rate,
         )
+        if not self._trusted and (environment.names_code() or setting.names_code):
+            raise UntrustedError("it names Python code")
+        return setting
 
     def _read(self, name: str) -> str:
         if name not in self.files:
@@ -166,7 +173,5 @@ class Config:
         key = json.dumps(block, default=_identity, skipkeys=True)
         if key not in self._worlds:
             spec = validate(world_block(block["name"]), block, "environment").inlined(self._read)
-            if not self._trusted and spec.names_code():
-                raise UntrustedError("it names Python code")
             self._worlds[key] = spec, cache(partial(_compile, spec, self._folder))
         return self._worlds[key]

@@ -17,17 +17,17 @@ from hierrl.evaluation.success import is_beyond_precision, successful
 from hierrl.experiments.settings import Evaluation, Setting
 from hierrl.mdp.model import MDP
 from hierrl.rewards.block import amounts_of
-from hierrl.rewards.task import Shaping, Task
+from hierrl.rewards.task import Task
 from hierrl.streams import Purpose, streams
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Job:
     """All but the MDP and what the learner observes, which are large, and which jobs share."""
 
     amounts: Mapping[str, float]
     gamma: float
-    shaping: Shaping | None
+    phi: np.ndarray | None
     algorithm: Algorithm
     checkpoints: tuple[int, ...]
     evaluation: Evaluation
@@ -42,7 +42,7 @@ class Job:
         if judges_paths:
             with suppress(InputError):  # the baseline is past a limit, so `best_path` stays empty
                 standard = standard_of(s.baseline.task(), s.limit)
-        reward = amounts_of(s.reward), s.gamma, s.shaping
+        reward = amounts_of(s.reward), s.gamma, s.phi
         return cls(
             *reward, s.algorithm, s.checkpoints, s.evaluation, s.limit, s.seed, runs, standard
         )
@@ -72,7 +72,7 @@ def _evaluate(task: Task, job: Job, runs: range, snapshot: Snapshot) -> dict[str
 
 def run_job(job: Job, mdp: MDP, observed: Any) -> np.ndarray:
     """Return records[runs, checkpoints]: the `episodes`, and a number in each other field."""
-    task = Task(mdp, job.amounts, job.gamma, job.shaping)
+    task = Task(mdp, job.amounts, job.gamma, job.phi)
     size = job.algorithm.batch_size(mdp)
     records: np.ndarray = np.empty(0)
     for first in range(0, len(job.runs), size):

@@ -42,17 +42,31 @@ class Replay:
         world, mdp = self.world, self.world.mdp
         assert world.positions is not None and world.boards is not None
         trail, end = world.positions(self.states), mdp.tables.successor[self.path[-1]]
+        if world.last_position and (last := world.last_position(self.path[-1])) is not None:
+            return np.vstack([trail, last])
         wanted = {mdp.won: [Tile.GOAL, Tile.PELLET], mdp.lost: [Tile.LAVA]}.get(end, [])
         cells = np.argwhere(np.isin(world.boards(self.states[-1:])[0, ..., 0], wanted))
         beside = cells[np.abs(cells - trail[-1]).sum(axis=1) == 1]
         return np.vstack([trail, beside]) if len(beside) == 1 else trail
 
     @cached_property
-    def cell_values(self) -> np.ndarray:
-        """float[W, H]: the best value of any state with the agent in that cell."""
+    def stages(self) -> list[tuple[str, int]]:
+        """Each state that the reward machine passes through, and the steps before it does."""
+        if (stages := self.world.mdp.stages) is None:
+            return []
+        passed = stages.of_state[self.states]
+        return [
+            (stages.names[passed[i]], int(i)) for i in np.flatnonzero(np.diff(passed, prepend=-1))
+        ]
+
+    def cell_values(self, stage: str | None = None) -> np.ndarray:
+        """float[W, H]: the best value of any state with the agent in that cell, in that stage."""
+        values, stages = self.values, self.world.mdp.stages
+        if stage and stages:
+            values = np.where(stages.of_state == stages.names.index(stage), values, np.nan)
         assert self.world.positions is not None and self.board is not None
         best = np.full(self.board.shape[:2], np.nan)
-        np.fmax.at(best, tuple(self.world.positions(np.arange(self.values.size)).T), self.values)
+        np.fmax.at(best, tuple(self.world.positions(np.arange(self.values.size)).T), values)
         return best
 
 

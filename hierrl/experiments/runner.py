@@ -37,7 +37,10 @@ def _split(work: Work, workers: int) -> Iterator[tuple[Setting, range]]:
     left = sum(len(runs) for _, runs in work)
     for cell, runs in work:
         episode = min(cell.world.mdp.max_steps, 1000)
-        training = cell.algorithm.step_cost * max(cell.checkpoints, default=0) * episode
+        steps = max(cell.checkpoints, default=0) * (
+            1 if cell.algorithm.unit == "steps" else episode
+        )
+        training = cell.algorithm.step_cost * steps
         testing = cell.rows_per_run * max(episode, _ROW_STEPS)
         longest = max(int(_JOB_STEPS / (training + testing)), 1)
         while runs:

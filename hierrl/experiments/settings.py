@@ -3,20 +3,25 @@
 import hashlib
 import json
 from collections.abc import Callable, Mapping
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from pathlib import Path
 from typing import Annotated, Any
 
+import numpy as np
 from pydantic import Field
 
 from hierrl.algorithms.base import Algorithm
 from hierrl.config.schema import Block, Steps, Whole, validate
 from hierrl.errors import InputError, located
-from hierrl.rewards.automaton import Automaton
-from hierrl.rewards.block import Payment, Reward, amounts_of, as_written, check_events, paying
-from hierrl.rewards.product import remembering
-from hierrl.rewards.task import Shaping, Task
+from hierrl.rewards.block import Payment, Reward, amounts_of, as_written, check_names, paying
+from hierrl.rewards.events import Events, usual_events
+from hierrl.rewards.machine import LOSE, MachineBlock
+from hierrl.rewards.potentials import Shaping, potentials
+from hierrl.rewards.scheme import Scheme
+from hierrl.rewards.task import Task
+from hierrl.usercode.loading import importing_from
 from hierrl.worlds.base import World, WorldSpec
 
 DEFAULT_GAMMA = 0.9
@@ -32,6 +37,7 @@ class Evaluation(Block):
 class Setting:
     name: str
     origin: str  # what error messages call it
+    folder: Path  # where the code that it names may lie
     environment: WorldSpec
     compile_world: Callable[[], World]  # settings with one environment share it, and its result
     algorithm: Algorithm
@@ -39,6 +45,8 @@ class Setting:
     given_reward: Reward
     extends_default_reward: bool
     given_baseline: Reward | None
+    events: Events
+    machine: MachineBlock | None
     shaping: Shaping | None
     checkpoints: tuple[int, ...]  # empty: until convergence
     runs: int
@@ -46,6 +54,7 @@ class Setting:
     evaluation: Evaluation
     target_win_rate: float
     point: Mapping[str, Any] = field(default_factory=dict)  # in a sweep: each swept key's value
+    also_labelled: frozenset[str] = frozenset()  # what the reward that this one came from pays
 
     def blamed(self) -> AbstractContextManager[None]:
         return located(self.origin)
@@ -64,18 +73,40 @@ class Setting:
     def rows_per_run(self) -> int:
         return (len(self.checkpoints) or 1) * self.evaluation.episodes
 
+    @property
+    def names_code(self) -> bool:
+        """In its events or its shaping."""
+        functions = any(block.function for block in self.events.values())
+        return functions or bool(self.shaping and self.shaping.names_code)
+
+    def _finding_code(self) -> AbstractContextManager[None]:
+        return importing_from(self.folder) if self.names_code else nullcontext()
+
     @cached_property
     def reward(self) -> Reward:
-        default = self.compile_world().default_reward if self.extends_default_reward else {}
+        default = dict(self.compile_world().default_reward) if self.extends_default_reward else {}
+        if self.machine and self.machine.as_written.can_win:
+            default.pop("goal", None)  # the machine says what a win pays
         return {**paying(default), **self.given_reward}
 
     @cached_property
+    def scheme(self) -> Scheme:
+        return Scheme(self.reward, self.events, self.machine, self.also_labelled)
+
+    @cached_property
     def world(self) -> World:
-        """With its states extended by what the reward remembers."""
-        check_events(self.reward, self.compile_world().mdp.labels)
-        return remembering(
-            self.compile_world(), Automaton(self.reward), self.environment.max_states
-        )
+        """With every event labelled, and its states extended by what the reward remembers."""
+        plain = self.compile_world()
+        with self._finding_code():
+            return self.scheme.applied_to(plain, self.environment.max_states)
+
+    @cached_property
+    def phi(self) -> np.ndarray | None:
+        if self.shaping is None:
+            return None
+        world, machine = self.world, self.machine.as_written if self.machine else None
+        with self._finding_code():
+            return potentials(self.shaping, world, self.gamma, machine)
 
     @property
     def limit(self) -> int:
@@ -85,21 +116,37 @@ class Setting:
 
     def task(self) -> Task:
         """Return a new task, whose large arrays live only as long as the caller needs them."""
-        return Task(self.world.mdp, amounts_of(self.reward), self.gamma, self.shaping)
+        return Task(self.world.mdp, amounts_of(self.reward), self.gamma, self.phi)
 
     def compiled(self) -> "Setting":
         """Compile the world, and refuse a reward that does not fit it."""
         with self.blamed():
-            mdp = self.world.mdp
-            check_events(self.given_baseline or {}, mdp.labels, "baseline")
-            if self.shaping and self.shaping.potential == "subgoals" and mdp.subgoals is None:
-                raise InputError(
-                    "shaping.potential: this world defines no subgoals. Use `distance`."
-                )
+            plain, mdp = self.compile_world(), self.task().mdp
+            own = *plain.mdp.labels.events, *usual_events(plain)
+            check_names(self.given_baseline or {}, self.scheme.available(own), "baseline")
+            if self.environment.needs_a_win and not mdp.labels.wins.any():
+                raise InputError(self._why_nothing_wins())
         return self
 
+    def _why_nothing_wins(self) -> str:
+        if self.machine and (self.machine.as_written.can_win or self.machine.unmatched == LOSE):
+            hint = ", and whether `unmatched` should be `stay`" * (self.machine.unmatched == LOSE)
+            return f"machine: a win is unreachable: no list of actions wins. Check its edges{hint}."
+        if self.environment.name != "pacman" and not self.compile_world().has_goal_cells:
+            return (
+                "environment: there is no goal. Give a `machine` that wins, or on a map mark a G."
+            )
+        return (
+            "environment: the goal is unreachable: no list of actions wins. Check for walls, "
+            "gates and keys behind their own doors."
+        )
+
     def with_reward(self, reward: Reward, **changes: Any) -> "Setting":
-        return replace(self, given_reward=reward, extends_default_reward=False, **changes)
+        changes |= {
+            "extends_default_reward": False,
+            "also_labelled": self.also_labelled.union(self.reward),
+        }
+        return replace(self, given_reward=reward, **changes)
 
     def with_goal(self, amount: float) -> "Setting":
         return self.with_reward({**self.reward, "goal": validate(Payment, amount, "reward.goal")})
@@ -123,6 +170,8 @@ class Setting:
             "algorithm": self.algorithm.as_config(),
             "gamma": self.gamma,
             "reward": as_written(self.reward),
+            "events": {name: block.as_config() for name, block in self.events.items()},
+            "machine": self.machine and self.machine.as_config(),
             "shaping": self.shaping and self.shaping.as_config(),
             "baseline": None if self.given_baseline is None else as_written(self.given_baseline),
             "checkpoints": list(self.checkpoints) or None,
@@ -139,4 +188,5 @@ class Setting:
         for ignored in ("runs", "target_win_rate"):
             del config[ignored]
         config["environment"] = [self.world.mdp.digest, self.environment.fingerprint]
+        config["shaping"] = self.phi is not None and hashlib.sha256(self.phi.tobytes()).hexdigest()
         return hashlib.sha256(json.dumps(config, sort_keys=True).encode()).hexdigest()[:20]

@@ -61,6 +61,12 @@ class Solved:
     def states(self) -> list[Any]:
         return [self._world.name(s) for s in range(self._world.mdp.n_states)]
 
+    @cached_property
+    def stages(self) -> list[str] | None:
+        """The reward machine's state in each, if there is a machine."""
+        stages = self._world.mdp.stages
+        return None if stages is None else [stages.names[i] for i in stages.of_state]
+
     def act(self, env: Any) -> Any:
         """Return the optimal action in a live environment's present state, for its `step`."""
         world = self._world

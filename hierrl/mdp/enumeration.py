@@ -24,7 +24,7 @@ class Outcome(NamedTuple):
     `step` happens by itself on every outcome, and `goal` on those that win.
     """
 
-    state: Hashable = None  # ignored if the episode ends
+    state: Hashable = None  # if the episode ends, only the config's event functions see it
     events: Sequence[Event] = ()
     probability: float = 1.0
     won: bool = False
@@ -38,6 +38,7 @@ class Happening(NamedTuple):
     events: tuple[Event, ...] = ()
     amounts: tuple[tuple[str, float], ...] = ()  # rewards that the world's code pays, by event
     won: bool = False
+    final: Hashable = None  # the state that an episode ends in
 
     def occurrences(self) -> list[Occurrence]:
         named = (*self.events, "step", *(["goal"] if self.won else []))
@@ -138,10 +139,11 @@ def list_transitions(
 def _labels(
     happenings: Iterable[tuple[Happening, bool]], events: tuple[str, ...], coded: tuple[str, ...]
 ) -> Labels:
-    rows, ends = [list[Occurrence]()], [True]
+    rows, ends, finals = [list[Occurrence]()], [True], list[Hashable]([None])
     for happening, ending in happenings:
         rows.append(happening.occurrences())
         ends.append(ending)
+        finals.append(happening.final)
         for event, _, count in rows[-1]:
             if event not in events:
                 raise InputError(
@@ -150,7 +152,7 @@ def _labels(
                 )
             if not np.isfinite(count):
                 raise InputError(f"environment: `{event}` pays {count}. Pay a finite amount.")
-    return Labels(events, rows, np.array(ends), coded=coded)
+    return Labels(events, rows, np.array(ends), coded=coded, finals=finals)
 
 
 def assemble(
@@ -215,7 +217,8 @@ def distribution_of(outcomes: Iterable[Outcome]) -> Distribution:
     found: dict[tuple[Any, Any], float] = {}
     for state, events, p, won, lost, native in outcomes:
         if p:
-            happening = Happening(tuple(events), (("native", float(native)),), bool(won))
+            paid, final = (("native", float(native)),), state if won or lost else None
+            happening = Happening(tuple(events), paid, bool(won), final)
             key = Ends if won or lost else state, happening
             found[key] = found.get(key, 0.0) + p
     return found

@@ -30,6 +30,7 @@ class Labels:
     ends: np.ndarray  # bool[L]: the episode ends on these edges
     single_use: tuple[str, ...] = ()  # events that no object can cause twice in an episode
     coded: tuple[str, ...] = ()  # events whose count is a reward that the world's code pays
+    finals: Sequence[Hashable] = ()  # if known, for each row that ends: the state that it ends in
 
     @classmethod
     def none(cls) -> "Labels":

@@ -52,6 +52,14 @@ class History(NamedTuple):
 CLOCK = 8
 
 
+class Stages(NamedTuple):
+    """A reward machine's part in each state."""
+
+    names: tuple[str, ...]
+    of_state: np.ndarray  # [S]: an index into `names`
+    rest: np.ndarray  # [S]: equal for states that differ in nothing else
+
+
 @dataclass(frozen=True, eq=False)
 class MDP:
     tables: Tables
@@ -61,6 +69,7 @@ class MDP:
     subgoals: np.ndarray | None = None  # [S]: how many are achieved, if the world has any
     history: History | None = None
     timeless: np.ndarray | None = None  # [S]: equal for states that differ only in a clock
+    stages: Stages | None = None
 
     @property
     def n_states(self) -> int:

@@ -53,7 +53,7 @@ def _sweeps(number: int) -> Drawn:
     for k, episode, panel in zip(setting.checkpoints, episodes, axes, strict=True):
         steps = longest_wins(task.mdp.tables, greedy(planner.advance(k - 1).next_q()))[0]
         verdict = "not successful" if steps == NEVER else f"successful, {steps} steps"
-        values = episode.cell_values
+        values = episode.cell_values()
         draw_board(panel, board, f"k = {k}: {verdict}")
         draw_values(panel, values, top)
         if steps != NEVER or episode.loop:

@@ -18,6 +18,7 @@ from hierrl.reports.terminal_boards import short
 from hierrl.worlds.paint import paint
 
 MAX_FRAMES = 150
+_MAX_STAGE_LABELS = 12
 _HEAT = LinearSegmentedColormap.from_list("heat", ["white", "#ffd966", "#ff8f6b"])
 _CAPTION = 44  # pixels
 
@@ -62,8 +63,19 @@ def episode_figure(episodes: Sequence[Replay]) -> Figure:
             continue
         draw_board(above, episode.board, title)
         draw_trail(above, episode.trail, episode.loop)
-        draw_board(below, episode.board, "best value in each cell")
-        draw_values(below, episode.cell_values)
+        for name, step in episode.stages[:_MAX_STAGE_LABELS]:
+            box = {
+                "boxstyle": "round,pad=0.15",
+                "facecolor": "white",
+                "alpha": 0.85,
+                "linewidth": 0,
+            }
+            x, y = episode.trail[step]
+            above.text(x, y - 0.7, literal(name[:20]), fontsize=7, ha="center", bbox=box)
+        stage = episode.stages[0][0] if episode.stages else None
+        title = f"values with the machine in {stage[:20]}" if stage else "best value in each cell"
+        draw_board(below, episode.board, title)
+        draw_values(below, episode.cell_values(stage))
     return figure
 
 
@@ -86,7 +98,8 @@ def _frame(episode: Replay, step: int) -> Image.Image:
     frame = Image.new("RGB", (max(picture.width, 280) + 12, picture.height + _CAPTION + 6), "white")
     frame.paste(picture, (6, _CAPTION))
     doing = f"step {at + 1}: {episode.actions[at]}; reward so far {episode.rewards[:at].sum():g}"
-    caption = f"{episode.title[:40]}\n{doing if step == at else episode.ending}"
+    stage = [f" (machine in {name})" for name, first in episode.stages if first <= at][-1:]
+    caption = f"{episode.title[:40]}{''.join(stage)}\n{doing if step == at else episode.ending}"
     ImageDraw.Draw(frame).text((6, 4), caption, "black", _font(caption))
     return frame
 

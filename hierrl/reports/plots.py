@@ -15,7 +15,7 @@ from hierrl.experiments.results import Results
 from hierrl.experiments.statistics import bounded_interval
 from hierrl.files import PLOT_FORMATS, picture_format, write_bytes
 from hierrl.reports.fonts import fonts_for
-from hierrl.reports.tables import Row, cell_title, missing, number
+from hierrl.reports.tables import Row, cell_title, checkpoint_name, missing, number
 
 MAX_CURVES = 20
 
@@ -118,8 +118,8 @@ def learning_curves(results: Results) -> Figure:
     for title, colour in colours.items():
         curve(wins, groups[title], "checkpoint", win_band, color=colour)
         curve(steps, groups[title], "checkpoint", steps_band(results), color=colour)
-    label(wins, results.manifest["unit"], "wins (%)")
-    label(steps, results.manifest["unit"], "mean steps")
+    label(wins, checkpoint_name(results), "wins (%)")
+    label(steps, checkpoint_name(results), "mean steps")
     wins.set_ylim(-3, 103)
     steps.set_ylim(bottom=0)
     return figure

@@ -63,10 +63,14 @@ def _steps(row: Row) -> str:
     return mean_and_sd(row["steps_mean"], row["steps_sd"])
 
 
+def checkpoint_name(results: "Results") -> str:
+    return results.manifest["unit"].replace("steps", "training steps")
+
+
 def summary_table(results: "Results") -> Table:
     rows, manifest = results.rows["summary"], results.manifest
     columns: dict[str, Callable[[Row], str]] = {
-        manifest["unit"]: lambda row: number(row["checkpoint"], ","),
+        checkpoint_name(results): lambda row: number(row["checkpoint"], ","),
         "wins (95% CI)": _win_rate,
         "steps": _steps,
         "subgoals": lambda row: number(row["intermediate_mean"], ".2f"),
@@ -86,7 +90,7 @@ def summary_table(results: "Results") -> Table:
 def exact_table(results: "Results") -> Table:
     rows = [row for row in results.rows["summary"] if not missing(row.get("exact_win_mean"))]
     columns: dict[str, Callable[[Row], str]] = {
-        results.manifest["unit"]: lambda row: number(row["checkpoint"], ","),
+        checkpoint_name(results): lambda row: number(row["checkpoint"], ","),
         "win probability": lambda row: number(row["exact_win_mean"], ".2%"),
         "expected steps": lambda row: number(row["exact_steps_mean"], ".2f"),
     }

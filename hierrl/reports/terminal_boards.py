@@ -26,7 +26,8 @@ _SYMBOLS = {
     Tile.GHOST: "&",
     Tile.PACMAN: "P",
 }
-_MAX_SIDE = 40
+_MAX_SIDE = 41
+_MAX_STAGES = 4
 _MAX_LISTED_STEPS = 40
 
 
@@ -39,6 +40,8 @@ def _symbol(tile: int, colour: int, state: int) -> tuple[str, str]:
         Tile.KEY: "abcdef"[colour % 6],
         Tile.DOOR: "_" if state == OPEN else "ABCDEF"[colour % 6],
     }
+    if tile == Tile.FLOOR and state > ord(" "):
+        symbols[Tile.FLOOR] = chr(state)
     if tile in symbols:
         return symbols[Tile(tile)], f"bold {_STYLES[colour % 6]}"
     return "#" if tile == Tile.WALL else ".", "bright_black"
@@ -94,8 +97,11 @@ def print_episode(episode: Replay) -> None:
     out.rule(Text(f"{episode.title}: {episode.subtitle}", "bold"), align="left")
     board, actions = episode.board, episode.actions
     if board is not None and max(board.shape[:2]) <= _MAX_SIDE:
-        values = value_drawing("best value in each cell", board, episode.cell_values)
-        side_by_side([plain_drawing("world", board), _path_drawing(episode, board), values])
+        values = [
+            value_drawing(f"values with the machine in {name}", board, episode.cell_values(name))
+            for name in list(dict(episode.stages))[:_MAX_STAGES]
+        ] or [value_drawing("best value in each cell", board, episode.cell_values())]
+        side_by_side([plain_drawing("world", board), _path_drawing(episode, board), *values])
     else:
         steps = zip(episode.states[:_MAX_LISTED_STEPS], actions, episode.rewards, strict=False)
         rows = [
@@ -113,6 +119,9 @@ def print_episode(episode: Replay) -> None:
             [Table("The path", ["step", "state", "action", "reward", "value"], rows, notes, 3)]
         )
     say(f"It {episode.ending}: {spell(actions, _MAX_LISTED_STEPS)}.")
+    if episode.stages:
+        passed = [name + (f" after step {step}" if step else "") for name, step in episode.stages]
+        say(f"The machine is in {spell(passed)}.")
     if episode.loop:
         pay = episode.rewards[-episode.loop :].sum()
         say(f"The loop: {spell(actions[-episode.loop :])}. It pays {pay:g} each time.", "bold")

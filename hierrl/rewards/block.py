@@ -26,6 +26,8 @@ class Payment(Block):
 
 Reward = Mapping[str, Payment]
 
+OWN_REWARDS = ("native", "machine")  # they pay for the task itself, and not only on the way
+
 
 def read_reward(block: Mapping[str, Any]) -> Reward:
     return {key: validate(Payment, payment, f"reward.{key}") for key, payment in block.items()}

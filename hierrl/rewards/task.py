@@ -3,23 +3,12 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Annotated
 
 import numpy as np
 
-from hierrl.config.schema import Amount, Block, one_of
-from hierrl.mdp.graph import UNREACHABLE, goal_distance
 from hierrl.mdp.labels import ILLEGAL
 from hierrl.mdp.model import MDP
 from hierrl.rewards.block import event_of, price_key
-
-
-class Shaping(Block):
-    potential: Annotated[str, one_of("distance", "subgoals")]
-    scale: Amount = 1.0
-
-    def of_distance(self, distance: np.ndarray, gamma: float) -> np.ndarray:
-        return np.where(distance < UNREACHABLE, self.scale * gamma**distance, 0.0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +18,7 @@ class Task:
     mdp: MDP
     amounts: Mapping[str, float]
     gamma: float
-    shaping: Shaping | None = None
+    phi: np.ndarray | None = None  # [S]: the shaping potential
     _constant_q: dict[float, np.ndarray] = field(default_factory=dict, init=False, repr=False)
 
     def paying(self, amounts: Mapping[str, float]) -> "Task":
@@ -107,14 +96,7 @@ class Task:
     @cached_property
     def potential(self) -> np.ndarray | None:
         """float64[S + 2]: the shaping potential, which is 0 at termination."""
-        if self.shaping is None:
-            return None
-        if self.shaping.potential == "distance":
-            potential = self.shaping.of_distance(goal_distance(self.mdp)[:-2], self.gamma)
-        else:
-            assert self.mdp.subgoals is not None
-            potential = self.shaping.scale * self.mdp.subgoals
-        return np.append(potential, [0.0, 0.0])
+        return None if self.phi is None else np.append(self.phi, [0.0, 0.0])
 
     @cached_property
     def edge_reward(self) -> np.ndarray:

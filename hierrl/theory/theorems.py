@@ -92,7 +92,7 @@ class Theorems:
         premises = {
             "gamma is 1": task.gamma < 1,
             "the world has chance in it": task.mdp.predictable,
-            "the reward is shaped": task.shaping is None,
+            "the reward is shaped": task.phi is None,
             "the reward has penalties": (task.pay >= 0).all(),
             "winning does not pay one positive amount": np.ptp(reward[wins]) == 0 < reward[wins][0],
             "losing pays": not reward[ends & ~wins].any(),

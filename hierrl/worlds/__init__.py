@@ -14,6 +14,7 @@ WORLDS = {
     "4door": ("grid.world:BuiltInGrid", "three routes; the shortest pays the least on the way"),
     "grid": ("grid.world:CustomGrid", "your own map, from `map` or `map_file`"),
     "pacman": ("pacman.world:Pacman", "the paper's Pacman board, or a CS188 `layout_file`"),
+    "office": ("office:Office", "twelve rooms with coffee and mail, for reward machines"),
     "gymnasium": ("imported.spec:Gymnasium", "any finite environment with its wrappers, by `id`"),
     "function": ("function:Function", "your own Python function of state and action"),
 }

@@ -3,7 +3,7 @@
 import json
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cache, cached_property
 from hashlib import sha256
 from textwrap import dedent
@@ -15,6 +15,7 @@ from pydantic import Field
 from hierrl.config.schema import Block, Steps, Whole
 from hierrl.errors import InputError, located
 from hierrl.mdp.model import MDP
+from hierrl.worlds.tiles import Tile
 
 if TYPE_CHECKING:
     from hierrl.worlds.imported.wins import WinRule
@@ -36,23 +37,63 @@ class World:
     win_rule: "WinRule | None" = None  # where hierrl had to work out what a win is
     locate: Callable[[Any], int] | None = None  # the state that a live environment is in
     live_actions: Sequence[Any] | None = None  # what to pass to its `step`, if not 0, 1, 2...
+    cell_of: Callable[[Any], tuple[int, int]] | None = None  # the agent's (x, y), from a `name`
+    to_scale: bool = (
+        True  # whether those are its `positions` too, or walls take up room in `boards`
+    )
+    name_final: Callable[[int, Any], Any] | None = None  # from an edge and its label's `final`
+    last_position: Callable[[int], np.ndarray | None] | None = None  # after an edge that ends
+    letters: Mapping[str, str] = field(default_factory=dict)  # the event behind a map's letter
+    beneath: tuple["World", np.ndarray | slice] | None = None  # and its state behind each of ours
 
     @property
     def all_notes(self) -> list[str]:
         return [*([f"A win is {self.win_rule}."] if self.win_rule else []), *self.notes]
 
-    def over(self, mdp: MDP, origin: np.ndarray, locate: Callable[[Any], int]) -> "World":
-        """Return this world with an MDP whose state s looks like our state origin[s]."""
-        positions, boards = self.positions, self.boards
-        return replace(
-            self,
-            mdp=mdp,
-            describe=lambda s: self.describe(origin[s]),
-            name=lambda s: self.name(origin[s]),
-            locate=self.locate and locate,
-            positions=positions and (lambda states: positions(origin[states])),
-            boards=boards and (lambda states: boards(origin[states])),
+    def final_name(self, edge: int) -> Any:
+        """Return the state that an edge ends the episode in, as `name` would; None if unknown."""
+        final = (
+            self.mdp.labels.finals[self.mdp.tables.label[edge]] if self.mdp.labels.finals else None
         )
+        return self.name_final(edge, final) if self.name_final else final
+
+    @cached_property
+    def cells(self) -> np.ndarray:
+        """int64[S]: the agent's cell in each state, as x << 32 | y."""
+        states: Any = np.arange(self.mdp.n_states)
+        if self.cell_of is None or self.positions is None:
+            raise InputError("events: this world has no cells. Give a `function`.")
+        xy = (
+            self.positions(states)
+            if self.to_scale
+            else [self.cell_of(self.name(s)) for s in states]
+        )
+        return np.array(xy, np.int64) @ [1 << 32, 1]
+
+    @cached_property
+    def _goal_mask(self) -> np.ndarray:
+        if self.boards is None or not self.to_scale:
+            return np.zeros((0, 0), bool)
+        return self.boards(np.zeros(1, int))[0, ..., 0] == Tile.GOAL
+
+    @property
+    def has_goal_cells(self) -> bool:
+        return bool(self._goal_mask.any())
+
+    @cached_property
+    def _manhattan(self) -> np.ndarray:
+        from scipy.ndimage import distance_transform_cdt
+
+        return distance_transform_cdt(~self._goal_mask, "taxicab")
+
+    def manhattan(self, cells: np.ndarray) -> np.ndarray:
+        """Return each cell's Manhattan distance to the nearest goal cell."""
+        return self._manhattan[cells >> 32, cells & 0xFFFFFFFF]
+
+
+def first_two(name: Any) -> tuple[int, int]:
+    """`World.cell_of`, where a state's name starts with x and y."""
+    return name[0], name[1]
 
 
 def locator(codes: np.ndarray) -> Callable[[Any], int]:
@@ -95,8 +136,8 @@ class WorldSpec(Block, ABC):
     @abstractmethod
     def build(self) -> World: ...
 
-    def _inline(self, key: str, read: Callable[[str], str], parse: Callable[[str], Any]) -> Self:
-        """Replace `<key>_file` by its text under `key`, and check that the text parses."""
+    def _inline(self, key: str, read: Callable[[str], str], tidy: Callable[[str], str]) -> Self:
+        """Replace `<key>_file` by its text under `key`. `tidy` also checks that the text parses."""
         text, file = getattr(self, key), getattr(self, f"{key}_file")
         if text is not None and file is not None:
             raise InputError(f"environment: give `{key}` or `{key}_file`, not both.")
@@ -108,7 +149,7 @@ class WorldSpec(Block, ABC):
         if text is None:
             return self
         with located(place):
-            parse(text)
+            text = tidy(text)
         return self.model_copy(update={key: "\n".join(rows_of(text)) + "\n", f"{key}_file": None})
 
 
@@ -118,26 +159,31 @@ def rows_of(text: str) -> list[str]:
     return dedent("\n".join(lines)).strip("\n").split("\n")
 
 
-def read_drawing(text: str, symbols: str, legend: str, most_cells: int) -> np.ndarray:
-    """Return a rectangle of characters as uint8[height, width]."""
+def read_drawing(
+    text: str, values: Mapping[str, int], cure: Callable[[str], str], most_cells: int
+) -> np.ndarray:
+    """Return a rectangle of characters as uint8[height, width], by each symbol's value."""
     rows = rows_of(text)
     if rows == [""]:
         raise InputError("it is empty. Draw one row per line (in YAML, after `|`).")
     if (len(rows) + 2) * (len(rows[0]) + 2) > most_cells:
         raise InputError(f"larger than the limit of {most_cells:,} cells, with a border.")
-    allowed = set(symbols)
+    allowed = set(values)
     for y, row in enumerate(rows, start=1):
         if not allowed.issuperset(row):
             x, symbol = next((x, c) for x, c in enumerate(row, start=1) if c not in allowed)
             what = {" ": "space", "\t": "tab"}.get(symbol, f"symbol {symbol!r}")
             folded = " In YAML, start a drawing with `|`." if len(rows) == 1 else ""
-            raise InputError(f"row {y}, column {x}: unexpected {what}. Use {legend}.{folded}")
+            raise InputError(f"row {y}, column {x}: unexpected {what}. {cure(symbol)}{folded}")
         if len(row) != len(rows[0]):
             raise InputError(
                 f"row {y} has {len(row)} cells, but row 1 has {len(rows[0])}. "
                 "Make every row the same length."
             )
-    return np.frombuffer("".join(rows).encode(), np.uint8).reshape(len(rows), -1)
+    table = {ord(symbol): value for symbol, value in values.items()}
+    return np.frombuffer("".join(rows).translate(table).encode("latin-1"), np.uint8).reshape(
+        len(rows), -1
+    )
 
 
 def holds(drawing: np.ndarray, symbols: str) -> np.ndarray:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from typing import Annotated, Any, ClassVar
 
+import numpy as np
 from pydantic import BeforeValidator, Field
 
 from hierrl.config.schema import Steps
@@ -14,7 +15,7 @@ from hierrl.usercode.draws import Draws
 from hierrl.usercode.generators import Dice
 from hierrl.usercode.loading import Code, load
 from hierrl.usercode.sandbox import sandbox
-from hierrl.worlds.base import MaxStates, World, WorldSpec
+from hierrl.worlds.base import MaxStates, World, WorldSpec, locator
 
 _CALLED_TWICE = 200  # the first so many pairs, and one in so many after them
 
@@ -136,4 +137,5 @@ class Function(WorldSpec):
             lambda s: shorten(states[s]),
             states.__getitem__,
             default_reward={"native": 1.0} if pays_its_own else {"goal": 10.0},
+            locate=locator(np.arange(mdp.n_states)),
         )

@@ -3,9 +3,9 @@
 from functools import cache
 
 import numpy as np
-from PIL import Image, ImageDraw
+from PIL import Image, ImageDraw, ImageFont
 
-from hierrl.worlds.tiles import LOCKED, NO_DIRECTION, OPEN, Tile
+from hierrl.worlds.tiles import LOCKED, NO_DIRECTION, OPEN, SCARED, Tile
 
 PALETTE = ("#d7402b", "#2f9e55", "#2d74d0", "#8a4fc7", "#e3a908", "#7d838c")  # by `Colour`
 _GROUND, _LINE = "#f7f6f2", "#dedcd4"
@@ -42,11 +42,14 @@ def _draw(pen: ImageDraw.ImageDraw, tile: int, colour: str, state: int) -> None:
     elif tile == Tile.PACMAN:
         pen.pieslice((12, 12, 88, 88), 35, 325, colour)
     elif tile == Tile.GHOST:
-        pen.rounded_rectangle((20, 14, 80, 86), 29, PALETTE[0], corners=(True, True, False, False))
+        body = PALETTE[2 if state >= SCARED else 0]
+        pen.rounded_rectangle((20, 14, 80, 86), 29, body, corners=(True, True, False, False))
         for x in (32, 54):
             pen.ellipse((x, 34, x + 14, 52), "white")
     elif tile == Tile.FLOOR:
         pen.rectangle((6, 6, 94, 94), None, colour, 2)
+        if state > ord(" "):
+            pen.text((50, 50), chr(state), colour, ImageFont.load_default(70), "mm")
 
 
 @cache

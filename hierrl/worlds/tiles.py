@@ -40,11 +40,18 @@ class Colour(IntEnum):
 OPEN, CLOSED, LOCKED = range(3)
 DIRECTIONS = ("east", "south", "west", "north")
 NO_DIRECTION = 4
+SCARED = 8  # added to a ghost's direction
 
 EMPTY = (Tile.EMPTY, 0, 0)
 WALL = (Tile.WALL, Colour.GREY, 0)
 GOAL = (Tile.GOAL, Colour.GREEN, 0)
 LAVA = (Tile.LAVA, Colour.RED, 0)
+
+
+def marked(number: int, symbol: str) -> tuple[int, int, int]:
+    """Return a walkable cell that shows a letter."""
+    letter = symbol if symbol.isascii() and symbol.isprintable() else "?"
+    return Tile.FLOOR, (number + 2) % len(Colour), ord(letter)
 
 
 def copies(drawing: np.ndarray, legend: Mapping[str, tuple[int, int, int]], n: int) -> np.ndarray:

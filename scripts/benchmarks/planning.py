@@ -84,7 +84,7 @@ def _compiler() -> Iterator[Ratio]:
     yield Ratio(f"Compiling {n_states:,} states / a dict of tuples", ours, theirs, "M states/s", 20)
     for name, slip in (("its peak memory", 0), ("with slip", 0.1)):
         tracemalloc.start()
-        CustomGrid(**keys, slip=slip).build()
+        CustomGrid.model_validate(keys | {"slip": slip}).build()
         peak = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
         yield Ratio(f"  {name} / the limit", peak / n_states, 300, "bytes/state", at_most=1)

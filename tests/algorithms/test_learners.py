@@ -22,6 +22,7 @@ import hierrl
 from hierrl import Outcome
 from hierrl.algorithms import ALGORITHMS
 from hierrl.algorithms.rmax import solve_induced
+from hierrl.experiments.config import Config
 from hierrl.solvers.solution import solve
 from hierrl.streams import Purpose, streams
 from hierrl.worlds import WORLDS
@@ -39,6 +40,7 @@ EXAMPLES = {
     "pacman": {"name": "pacman", "layout": "%P. %\n% %G%\n%.  %"},
     "gymnasium": gym("FrozenLake-v1"),
     "function": SPINNER,
+    "office": "office",
 }
 
 
@@ -170,7 +172,7 @@ def test_every_world_has_an_example():
 
 @pytest.mark.parametrize("world", EXAMPLES.values(), ids=EXAMPLES)
 def test_world_contract(world):
-    built = setting(world).world
+    built = Config(config(world)).setting().world
     mdp, states = built.mdp, np.arange(built.mdp.n_states)
     np.testing.assert_allclose(mdp.per_pair(np.ones(mdp.tables.label.size)), 1)
     ends = mdp.tables.successor >= mdp.n_states
@@ -178,7 +180,7 @@ def test_world_contract(world):
     wins = mdp.labels.wins[mdp.tables.label]
     np.testing.assert_array_equal(wins, mdp.tables.successor == mdp.won)
     assert mdp.legal.any(axis=1).all() and built.describe(0)
-    assert mdp.digest == setting(world).world.mdp.digest
+    assert mdp.digest == Config(config(world)).setting().world.mdp.digest
     if built.boards:
         x, y = built.positions(states).T
         assert set(built.boards(states)[states, x, y, 0]) <= {10, 15}  # the agent, or Pacman
@@ -189,6 +191,8 @@ def test_world_contract(world):
 def test_algorithm_contract(name, world):
     """A run does not depend on the workers, the other runs or the other checkpoints."""
     base = config(EXAMPLES[world], algorithm=name, evaluation={"episodes": 3})
+    if world == "office":
+        base["machine"] = {"edges": [["start", "win", "a", 1]]}
     many = hierrl.run(base | {"checkpoints": [0, 7, 60]}, runs=3, workers=2).trials
     few = hierrl.run(base | {"checkpoints": [60]}, runs=2, workers=1).trials
     assert many.query("checkpoint == 60 and run < 2").reset_index(drop=True).equals(few)

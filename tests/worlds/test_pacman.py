@@ -88,7 +88,6 @@ def test_fewer_ghosts_than_the_board_has():
 @pytest.mark.parametrize(
     ("environment", "message"),
     [
-        (board(["%P.o%"]), "capsules are not supported"),
         (board(["%P" + "." * 70 + "G%"]), "max_states"),
         ({"name": "pacman", "max_states": 1000}, "max_states"),
         ({"name": "pacman", "ghosts": 2}, "only 1"),

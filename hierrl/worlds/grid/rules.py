@@ -4,7 +4,8 @@
 - Pickup takes the key ahead; any number can be held. Toggle opens the door ahead if its key is
   held, and it stays open. With compass moves, bumping a key or a door does both jobs.
 - Moving into a ball collects it, and does not move the agent.
-- Lava ends the episode as a loss. A bonus cell pays on every step that ends there.
+- Lava ends the episode as a loss. A bonus cell pays on every step that ends there, and so
+  does a cell that the legend makes an event.
 - A gate is entered and left only in its own direction, and pays on entry.
 
 A state's code is direction | cell << 2 | flags << 24. An object's flag says that it has been
@@ -35,7 +36,7 @@ _WON_LABEL, _LAVA_LABEL, _PLAIN_LABEL = 1, 2, 3
 
 class GridRules(NamedTuple):
     symbol: np.ndarray  # uint8[cells]
-    which: np.ndarray  # uint8[cells]: which object it holds, or which paying cell it is (from 1)
+    which: np.ndarray  # uint16[cells]: which object it holds, or which paying cell it is (from 1)
     offset: np.ndarray  # int64[4]: the change in cell number for each direction
     keys_of: np.ndarray  # int64[objects]: for a door, the flags of the keys that open it
     compass: bool
@@ -118,12 +119,16 @@ class Grid:
         self.start = grid_map.heading | self._cell(*grid_map.start) << 2
 
         symbol = np.pad(grid_map.drawing, 1, constant_values=_WALL).ravel()
-        index = np.zeros(symbol.size, np.uint8)
+        index = np.zeros(symbol.size, np.uint16)
         for i, (_, x, y) in enumerate(grid_map.objects):
             index[self._cell(x, y)] = i
         # Only `once` tells paying cells apart, and it refuses more than this many.
         paying: list[Occurrence] = []
-        for event, cells in (("gate", holds(symbol, GATES)), ("bonus", symbol == _BONUS)):
+        cells_of = {"gate": holds(symbol, GATES), "bonus": symbol == _BONUS}
+        for value, (_, event) in grid_map.marks.items():
+            cells_of[event] = cells_of.get(event, False) | (symbol == value)
+        symbol[np.isin(symbol, list(grid_map.marks))] = _BONUS
+        for event, cells in cells_of.items():
             which = np.minimum(np.arange(np.count_nonzero(cells)), MAX_ONCE_OBJECTS)
             index[cells] = len(paying) + 1 + which
             paying += [(event, n + 1, 1.0) for n in range(which.max(initial=-1) + 1)]
@@ -132,7 +137,7 @@ class Grid:
         ]
         offset = np.array([1, self.width + 2, -1, -self.width - 2])
         self.rules = GridRules(symbol, index, offset, np.array(keys_of, np.int64), compass)
-        self.labels = _labels(paying, symbols)
+        self.labels = _labels(tuple(dict.fromkeys((*EVENTS, *cells_of))), paying, symbols)
 
     def _cell(self, x: int, y: int) -> int:
         return (y + 1) * (self.width + 2) + x + 1
@@ -150,11 +155,15 @@ class Grid:
         x, y = self.positions(code).tolist()
         return Pose(x, y, None if self.rules.compass else int(code & 3), tuple(used))
 
+    def pose_after_an_ending(self, code: Any, action: int) -> Pose:
+        toward = action if self.rules.compass else code & 3
+        return self.pose(code + (self.rules.offset[toward] << 2))
+
     def subgoals(self, codes: np.ndarray) -> np.ndarray:
         return np.bitwise_count(codes >> FLAGS)
 
 
-def _labels(paying: list[Occurrence], symbols: list[str]) -> Labels:
+def _labels(events: tuple[str, ...], paying: list[Occurrence], symbols: list[str]) -> Labels:
     objects: list[Occurrence] = [
         ("ball", symbols[: i + 1].count(symbol), 1.0)
         if symbol not in KEYS + DOORS
@@ -165,4 +174,4 @@ def _labels(paying: list[Occurrence], symbols: list[str]) -> Labels:
     for cell in [[], *([occurrence] for occurrence in paying)]:
         rows += [cell, *([*cell, occurrence] for occurrence in objects)]
     rows = [[], *([*row, ("step", None, 1.0)] for row in rows)]
-    return Labels(EVENTS, rows, np.arange(len(rows)) < _PLAIN_LABEL, ("ball", "key", "door"))
+    return Labels(events, rows, np.arange(len(rows)) < _PLAIN_LABEL, ("ball", "key", "door"))

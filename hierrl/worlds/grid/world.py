@@ -1,18 +1,20 @@
 """The config blocks of the grid worlds, and the `World` that they build."""
 
 from collections.abc import Callable
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
 import numpy as np
+from pydantic import BeforeValidator, Field
 
-from hierrl.config.schema import FileName, Share, one_of
+from hierrl.config.schema import FileName, one_of
 from hierrl.errors import InputError
 from hierrl.mdp.compiler import compile_rules
-from hierrl.mdp.model import MDP, with_slip
+from hierrl.mdp.model import MDP
 from hierrl.worlds import tiles
-from hierrl.worlds.base import World, WorldSpec, locator
-from hierrl.worlds.grid.language import DOORS, GATES, KEYS, built_in_map, parse_map
-from hierrl.worlds.grid.rules import Grid, explore_grid
+from hierrl.worlds.base import World, WorldSpec, first_two, locator
+from hierrl.worlds.grid.language import DOORS, GATES, KEYS, built_in_map, parse_map, without_spaces
+from hierrl.worlds.grid.rules import Grid, Pose, explore_grid
+from hierrl.worlds.grid.slip import Slip
 from hierrl.worlds.tiles import Colour, Tile
 
 LEGEND: dict[str, tuple[int, int, int]] = {
@@ -29,14 +31,15 @@ LEGEND: dict[str, tuple[int, int, int]] = {
 
 def scenery(grid: Grid, codes: np.ndarray) -> np.ndarray:
     """Return each state's board without the agent."""
-    boards = tiles.copies(grid.map.drawing, LEGEND, len(codes))
+    marks = {chr(v): tiles.marked(i, s) for i, (v, (s, _)) in enumerate(grid.map.marks.items())}
+    boards = tiles.copies(grid.map.drawing, LEGEND | marks, len(codes))
     for i, (symbol, x, y) in enumerate(grid.map.objects):
         opened = (Tile.DOOR, LEGEND[symbol][1], tiles.OPEN)
         boards[grid.used(codes, i), x, y] = opened if symbol in DOORS else tiles.EMPTY
     return boards
 
 
-def _world(grid: Grid, spec: WorldSpec, slip: float = 0.0) -> World:
+def _world(grid: Grid, spec: WorldSpec, slip: Slip) -> World:
     tables, labels, codes = compile_rules(
         explore_grid,
         grid.rules,
@@ -51,9 +54,8 @@ def _world(grid: Grid, spec: WorldSpec, slip: float = 0.0) -> World:
         * (1 if grid.rules.compass else 3),
     )
     max_steps = spec.max_steps or grid.default_max_steps
-    mdp = MDP(
-        with_slip(tables, slip), labels, grid.actions, max_steps, subgoals=grid.subgoals(codes)
-    )
+    tables, carried_out = slip.applied_to(tables)
+    mdp = MDP(tables, labels, grid.actions, max_steps, subgoals=grid.subgoals(codes))
 
     def positions(states: np.ndarray) -> np.ndarray:
         return grid.positions(codes[states])
@@ -69,6 +71,10 @@ def _world(grid: Grid, spec: WorldSpec, slip: float = 0.0) -> World:
         facing = "" if direction is None else f" facing {tiles.DIRECTIONS[direction]}"
         return f"({x},{y}){facing}" + (f" after {' '.join(used)}" if used else "")
 
+    def name_final(edge: int, _: Any) -> Pose:
+        s, outcome = divmod(edge, carried_out.size)
+        return grid.pose_after_an_ending(codes[s], carried_out[outcome])
+
     return World(
         mdp,
         describe,
@@ -76,6 +82,9 @@ def _world(grid: Grid, spec: WorldSpec, slip: float = 0.0) -> World:
         positions,
         boards,
         locate=locator(codes),
+        cell_of=first_two,
+        name_final=name_final,
+        letters=grid.map.letters,
     )
 
 
@@ -84,22 +93,47 @@ class BuiltInGrid(WorldSpec):
         return Grid(built_in_map(self.name))
 
     def build(self) -> World:
-        return _world(self.grid(), self)
+        return _world(self.grid(), self, Slip())
+
+
+def _as_text(rows: Any) -> Any:
+    if not isinstance(rows, list | tuple):
+        return rows
+    try:
+        return "\n".join(map("".join, rows))
+    except TypeError:
+        raise ValueError("should be a list of rows. Put each row in quotes") from None
 
 
 class CustomGrid(WorldSpec):
-    map: str | None = None
+    map: Annotated[str | None, BeforeValidator(_as_text)] = None
     map_file: FileName | None = None
+    legend: dict[Annotated[str, BeforeValidator(str)], str] | None = None
     moves: Annotated[str, one_of("turn", "compass")] = "turn"
-    slip: Share = 0.0
+    slip: Slip = Field(default_factory=Slip)
+
+    @property
+    def slip_chance(self) -> float:
+        return self.slip.chance
 
     def inlined(self, read: Callable[[str], str]) -> Self:
         if self.map is None and self.map_file is None:
             raise InputError("environment.map: a grid needs one. Give `map: |` or `map_file`.")
-        return self._inline("map", read, parse_map)
+        if self.slip.to == "sideways" and self.moves != "compass":
+            raise InputError("environment.slip.to: `sideways` needs `moves: compass`. Add that.")
+        legend = tuple((self.legend or {}).items())
+
+        def tidy(text: str) -> str:
+            nonlocal legend
+            text, legend = without_spaces(text, legend)
+            parse_map(text, legend)
+            return text
+
+        return self._inline("map", read, tidy).model_copy(update={"legend": dict(legend) or None})
 
     def grid(self) -> Grid:
-        return Grid(parse_map(self.map or ""), self.moves == "compass")
+        legend = tuple((self.legend or {}).items())
+        return Grid(parse_map(self.map or "", legend), self.moves == "compass")
 
     def build(self) -> World:
         return _world(self.grid(), self, self.slip)

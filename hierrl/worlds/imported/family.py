@@ -1,6 +1,6 @@
 """What hierrl knows about a kind of environment, beyond what running it shows."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from contextlib import ExitStack
 from enum import Enum
 from typing import TYPE_CHECKING, Any
@@ -32,6 +32,10 @@ def as_name(observation: Any) -> Any:
     return observation
 
 
+class _Items(tuple[Any, ...]):
+    """A `Dict` observation that can be hashed."""
+
+
 class Family:
     """A plain environment. One instance serves one environment, and holds its unwrapped self."""
 
@@ -50,15 +54,27 @@ class Family:
         """Return those to give the instance, in place of its class's."""
         return {}
 
-    def before_step(self) -> Any:
+    def before_step(self, action: Any) -> Any:
         return None
 
-    def after_step(self, before: Any, ended: Any) -> None:
+    def after_step(self, before: Any, reward: float, ended: Any) -> None:
         """Add the events of the unwrapped environment's step to `happened`."""
 
     def verdict(self, reward: float) -> bool | None:
         """Return whether the ending that has just come is a win, if the world says."""
         return None
+
+    def final(self, observation: Any) -> Hashable:
+        """Return what `name_final` needs of the state that the episode has just ended in."""
+        name = as_name(observation)
+        try:
+            hash(frozen := _Items(name.items()) if isinstance(name, dict) else name)
+        except TypeError:
+            return None
+        return frozen
+
+    def name_final(self, name: Callable[[int], Any], before: int, final: Any) -> Any:
+        return dict(final) if isinstance(final, _Items) else final
 
     def subgoals(self) -> int | None:
         return None

@@ -211,7 +211,8 @@ def _world(probe: Probe, request: Request) -> World:
     coded = tuple(e for i, e in enumerate(layers) if not i or any(x[i] for x in added.values()))
 
     def meaning(kind: Kind) -> Happening:
-        return Happening(kind[0], tuple(zip(layers, added[kind[1]], strict=True)), kind in wins)
+        paid = tuple(zip(layers, added[kind[1]], strict=True))
+        return Happening(kind[0], paid, kind in wins, kind[2] and kind[2].final)
 
     own_limit = min(filter(None, (limit, last_tick)), default=NO_TIME_LIMIT)
     mdp = assemble(
@@ -231,9 +232,11 @@ def _world(probe: Probe, request: Request) -> World:
     plain_goal = len(coded) == 1 and (mdp.labels.count("native") == mdp.labels.wins).all()
     is_stock = family.is_stock() and plain_goal
     probe.slots.leave()
+    views = family.views(kept, lambda s: probe.slots.load(listing.states[s]))
     return World(
         replace(mdp, subgoals=subgoals, timeless=clock and clock.timeless),
-        **family.views(kept, lambda s: probe.slots.load(listing.states[s])),
+        **views,
+        name_final=lambda edge, final: family.name_final(views["name"], mdp.source[edge], final),
         default_reward={"goal": 10.0} if is_stock else dict.fromkeys(coded, 1.0),
         notes=tuple(notes),
         win_rule=rule if wins else None,

@@ -16,6 +16,7 @@ from hierrl.mdp.labels import Named
 from hierrl.usercode.generators import Dice
 from hierrl.usercode.objects import Atom
 from hierrl.usercode.process import replaced
+from hierrl.worlds.base import first_two
 from hierrl.worlds.imported.family import Family
 from hierrl.worlds.imported.slots import RestartError, Slot, Slots
 from hierrl.worlds.tiles import DIRECTIONS, Colour, Tile
@@ -109,11 +110,11 @@ class MiniGrid(Family):
     def _underfoot(self) -> str | None:
         return getattr(self.env.grid.get(*self.env.agent_pos), "type", None)
 
-    def before_step(self) -> tuple[Any, list[int]]:
+    def before_step(self, action: Any) -> tuple[Any, list[int]]:
         self.succeeded = False
         return self.env.carrying, self.shut_doors()
 
-    def after_step(self, before: tuple[Any, list[int]], ended: Any) -> None:
+    def after_step(self, before: tuple[Any, list[int]], reward: float, ended: Any) -> None:
         env, happened, (carried, shut) = self.env, self.happened, before
         for i in shut:
             if getattr(door := env.grid.grid[i], "is_open", False):
@@ -142,6 +143,12 @@ class MiniGrid(Family):
         if underfoot != "lava" and (self.succeeded or underfoot == "goal"):
             return True
         return None if underfoot != "lava" and reward > 0 else False
+
+    def final(self, observation: Any) -> tuple[int, ...]:
+        return *map(int, self.env.agent_pos), int(self.env.agent_dir)
+
+    def name_final(self, name: Callable[[int], Any], before: int, final: Any) -> Any:
+        return final and Pose(*final, *name(before)[3:])
 
     def subgoals(self) -> int:
         """Count the doors opened, and the object in hand."""
@@ -230,6 +237,7 @@ class MiniGrid(Family):
         return {
             "describe": lambda s: str(_pose(at(s))),
             "name": lambda s: _pose(at(s)),
+            "cell_of": first_two,
             "positions": lambda states: np.array([at(s).agent_pos for s in states]),
             "boards": lambda states: np.array([_board(at(s)) for s in states]),
         }

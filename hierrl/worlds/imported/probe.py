@@ -111,7 +111,9 @@ class Probe:
         if not terminated:
             return self._take(), (events, totals, None), truncated, observation
         sight = None if self.family.win_rule else self.sight(observation)
-        ending = taps.ending(info, self._won)._replace(sight=sight)
+        ending = taps.ending(info, self._won)._replace(
+            sight=sight, final=self.family.final(observation)
+        )
         return Ends, (events, totals, ending), truncated, observation
 
     def _paid(self, reward: Any) -> float:

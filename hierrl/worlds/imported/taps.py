@@ -25,6 +25,7 @@ class Ending(NamedTuple):
     success: bool | None = None  # as `info` has it
     own: bool = False  # the unwrapped environment ended it
     sight: Hashable = None  # the last observation
+    final: Hashable = None  # the state, as the family names it
 
 
 def layers_of(env: Any) -> list[Any]:
@@ -90,7 +91,7 @@ class Taps:
     def _step(self, step: Callable[[Any], Any], i: int, action: Any) -> Any:
         if not self.listening:
             return step(action)
-        before = None if i else self.family.before_step()
+        before = None if i else self.family.before_step(action)
         result, totals = step(action), self.totals
         if type(result) is not tuple or len(result) != 5:
             raise InputError(
@@ -101,7 +102,7 @@ class Taps:
         reward = float(reward) if type(reward) in (int, float) else self.as_number(reward)
         totals[i] = reward if totals[i] is None else totals[i] + reward
         if not i:
-            self.family.after_step(before, result[2])
+            self.family.after_step(before, reward, result[2])
             self.inner_steps.append((action, result[2]))
         return result
 

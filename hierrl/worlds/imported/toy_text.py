@@ -22,12 +22,19 @@ class _ToyText(Family):
     def remember(self, observation: Any) -> Any:
         return int(self.env.s)
 
+    def final(self, observation: Any) -> int:
+        return int(self.env.s)
+
+    def cell_of(self, state: int) -> tuple[int, int]:
+        raise NotImplementedError
+
     def pictures(self, states: Sequence[int]) -> tuple[View, View]:
         raise NotImplementedError
 
     def views(self, kept: Sequence[Any], enter: Callable[[int], None]) -> dict[str, Any]:
         positions, boards = self.pictures(kept)
-        return super().views(kept, enter) | {"positions": positions, "boards": boards}
+        seen = {"positions": positions, "boards": boards, "cell_of": self.cell_of}
+        return super().views(kept, enter) | seen | {"to_scale": not isinstance(self, Taxi)}
 
 
 def _walk(drawing: np.ndarray, states: Sequence[int]) -> tuple[View, View]:
@@ -43,7 +50,14 @@ def _walk(drawing: np.ndarray, states: Sequence[int]) -> tuple[View, View]:
 
 class FrozenLake(_ToyText):
     actions = ("left", "down", "right", "up")
+    events = ("hole",)
     win_rule = "reaching the goal cell"
+
+    def after_step(self, before: Any, reward: float, ended: Any) -> None:
+        self.happened += ["hole"] * (self.env.desc.flat[self.env.s] == b"H")
+
+    def cell_of(self, state: int) -> tuple[int, int]:
+        return state % self.env.ncol, state // self.env.ncol
 
     def verdict(self, reward: float) -> bool | None:
         return {b"G": True, b"H": False}.get(self.env.desc.flat[self.env.s])
@@ -59,6 +73,17 @@ class CliffWalking(_ToyText):
     actions = ("up", "right", "down", "left")
     win_rule = "reaching the goal cell"
 
+    def __init__(self, env: Any) -> None:
+        super().__init__(env)
+        # Only the reward shows a fall, and a subclass may pay otherwise.
+        self.events = ("cliff",) if type(env).__module__.startswith("gymnasium.") else ()
+
+    def after_step(self, before: Any, reward: float, ended: Any) -> None:
+        self.happened += self.events * (reward == -100)
+
+    def cell_of(self, state: int) -> tuple[int, int]:
+        return state % self.env.shape[1], state // self.env.shape[1]
+
     def verdict(self, reward: float) -> bool | None:
         return True if self.env.s == self.env.nS - 1 else None
 
@@ -70,7 +95,24 @@ class CliffWalking(_ToyText):
 
 class Taxi(_ToyText):
     actions = ("south", "north", "east", "west", "pickup", "dropoff")
+    events = ("pickup", "dropoff", "illegal")
     win_rule = "delivering the passenger"
+
+    def _is_aboard(self) -> bool:
+        _, _, passenger, _ = self.env.decode(self.env.s)
+        return passenger == len(self.env.locs)
+
+    def before_step(self, action: Any) -> tuple[str, bool]:
+        return self.actions[int(action) % len(self.actions)], self._is_aboard()
+
+    def after_step(self, before: tuple[str, bool], reward: float, ended: Any) -> None:
+        action, was_aboard = before
+        if action in self.events:
+            self.happened.append("illegal" if was_aboard == self._is_aboard() else action)
+
+    def cell_of(self, state: int) -> tuple[int, int]:
+        row, column, _, _ = self.env.decode(state)
+        return int(column), int(row)
 
     def verdict(self, reward: float) -> bool | None:
         _, _, passenger, destination = self.env.decode(self.env.s)

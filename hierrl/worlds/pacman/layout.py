@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 
 from hierrl.errors import InputError
-from hierrl.worlds.base import holds, read_drawing
+from hierrl.worlds.base import holds, read_drawing, rows_of
 
 GHOSTS = "G1234"
-LEGEND = "% wall, . food, P Pacman, G ghost, and spaces"
+LEGEND = "% wall, . food, o capsule, P Pacman, G ghost, and spaces"
 MAX_CELLS = 2**16
 
 Position = tuple[int, int]
@@ -21,20 +21,22 @@ class Layout:
     pacman: Position
     ghosts: tuple[Position, ...]  # in the order in which they move
     food: tuple[Position, ...]
+    capsules: tuple[Position, ...]
+
+
+def trimmed(text: str) -> str:
+    """CS188 takes the width from the first row, and one of its boards has a row that is longer."""
+    first, *others = rows_of(text)
+    return "\n".join([first, *(row[:-1] if len(row) == len(first) + 1 else row for row in others)])
 
 
 def parse_layout(text: str) -> Layout:
-    drawing = read_drawing(text, "%. Po" + GHOSTS, LEGEND, MAX_CELLS)
+    values = {symbol: ord(symbol) for symbol in "%. Po" + GHOSTS}
+    drawing = read_drawing(trimmed(text), values, lambda symbol: f"Use {LEGEND}.", MAX_CELLS)
 
     def where(symbols: str) -> list[Position]:
         return [(x, y) for y, x in np.argwhere(holds(drawing, symbols)).tolist()]
 
-    if capsules := where("o"):
-        x, y = capsules[0]
-        raise InputError(
-            f"row {y + 1}, column {x + 1}: capsules are not supported, since ghosts here are "
-            "never scared. Replace each o with a space."
-        )
     if len(where("P")) != 1:
         raise InputError(f"there are {len(where('P'))} Pacmen. Mark exactly one cell with P.")
     if not where("."):
@@ -44,7 +46,8 @@ def parse_layout(text: str) -> Layout:
         x, y = ghost
         return int(chr(drawing[y, x]).replace("G", "1")), x, -y
 
-    return Layout(drawing, where("P")[0], tuple(sorted(where(GHOSTS), key=turn)), tuple(where(".")))
+    ghosts = tuple(sorted(where(GHOSTS), key=turn))
+    return Layout(drawing, where("P")[0], ghosts, tuple(where(".")), tuple(where("o")))
 
 
 def paper_layout() -> Layout:

@@ -1,7 +1,7 @@
 """The config block of Pacman, and the `World` that it builds."""
 
 from collections.abc import Callable
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
 import numpy as np
 from pydantic import Field
@@ -11,9 +11,9 @@ from hierrl.errors import InputError
 from hierrl.mdp.compiler import compile_rules, too_large
 from hierrl.mdp.model import CLOCK, MDP, History
 from hierrl.worlds import tiles
-from hierrl.worlds.base import MaxStates, World, WorldSpec, locator
-from hierrl.worlds.pacman.layout import paper_layout, parse_layout
-from hierrl.worlds.pacman.rules import ACTIONS, STOP, Game, explore_pacman
+from hierrl.worlds.base import MaxStates, World, WorldSpec, first_two, locator
+from hierrl.worlds.pacman.layout import paper_layout, parse_layout, trimmed
+from hierrl.worlds.pacman.rules import ACTIONS, STOP, Game, Pose, explore_pacman
 from hierrl.worlds.tiles import Colour, Tile
 
 # CS188 keys its Q-table on Pacman's heading and the score. The state fixes the food eaten, so
@@ -27,10 +27,12 @@ def draw_boards(game: Game, codes: np.ndarray) -> np.ndarray:
     boards = tiles.copies(game.layout.drawing, {"%": tiles.WALL}, len(codes))
     for x, y in game.layout.food:
         boards[game.has_pellet(codes, (x, y)), x, y] = Tile.PELLET, Colour.YELLOW, 0
-    for xy, heading in game.ghosts(codes):
+    for x, y in game.layout.capsules:
+        boards[game.has_pellet(codes, (x, y)), x, y] = Tile.BALL, Colour.BLUE, 0
+    for xy, heading, scared in game.ghosts(codes):
         # A ghost takes the colour of a pellet beneath it, so that the board hides no food.
         beneath = boards[np.arange(len(codes)), xy[:, 0], xy[:, 1], 1]
-        tiles.place(boards, xy, Tile.GHOST, beneath, heading)
+        tiles.place(boards, xy, Tile.GHOST, beneath, heading + tiles.SCARED * (scared > 0))
     tiles.place(boards, game.positions(codes), Tile.PACMAN, Colour.YELLOW, 0)
     return boards
 
@@ -45,7 +47,11 @@ class Pacman(WorldSpec):
     max_states: MaxStates = 2_000_000
 
     def inlined(self, read: Callable[[str], str]) -> Self:
-        return self._inline("layout", read, parse_layout)
+        def tidy(text: str) -> str:
+            parse_layout(text)
+            return trimmed(text)
+
+        return self._inline("layout", read, tidy)
 
     def game(self) -> Game:
         layout = paper_layout() if self.layout is None else parse_layout(self.layout)
@@ -72,18 +78,25 @@ class Pacman(WorldSpec):
             max_states=self.max_states,
         )
         history = _CS188_KEY if self.state == "cs188" else None
+        mdp = MDP(tables, labels, ACTIONS, self.max_steps, game.subgoals(codes), history)
 
         def describe(s: int) -> str:
-            x, y, ghosts, _ = game.pose(codes[s])
-            places = "".join(f", ghost at ({gx},{gy})" for gx, gy, _ in ghosts)
+            x, y, ghosts, *_ = game.pose(codes[s])
+            places = "".join(f", ghost at ({gx},{gy})" for gx, gy, *_ in ghosts)
             return f"Pacman at ({x},{y}){places}, {game.subgoals(codes[s])} eaten"
 
+        def name_final(edge: int, _: Any) -> Pose:
+            s, action = divmod(int(mdp.pair_of_edge[edge]), len(ACTIONS))
+            return game.pose_after_his_move(codes[s], action)
+
         return World(
-            MDP(tables, labels, ACTIONS, self.max_steps, game.subgoals(codes), history),
+            mdp,
             describe,
             lambda s: game.pose(codes[s]),
             lambda states: game.positions(codes[states]),
             lambda states: draw_boards(game, codes[states]),
             default_reward={"goal": 10.0, "lose": -10.0},
             locate=locator(codes),
+            cell_of=first_two,
+            name_final=name_final,
         )
