@@ -4,12 +4,22 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from hierrl.api import audit, load, run, solve, sweep
+    from hierrl.api import audit, design, load, run, solve, sweep
     from hierrl.errors import InputError, JobsFailedError
     from hierrl.mdp.enumeration import Outcome
 
 __version__ = "0.1.0"
-__all__ = ["InputError", "JobsFailedError", "Outcome", "audit", "load", "run", "solve", "sweep"]
+__all__ = [
+    "InputError",
+    "JobsFailedError",
+    "Outcome",
+    "audit",
+    "design",
+    "load",
+    "run",
+    "solve",
+    "sweep",
+]
 
 _HOMES = {"InputError": "errors", "JobsFailedError": "errors", "Outcome": "mdp.enumeration"}
 

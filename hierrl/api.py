@@ -14,6 +14,7 @@ from hierrl.experiments.results import Results, load_results
 from hierrl.experiments.solved import Solved
 
 Folder = str | PathLike[str]
+Layouts = int | Sequence[int] | None  # a count, or the seeds
 
 
 def plan_sweep(
@@ -51,6 +52,7 @@ def run(
     out: Folder | None = None,
     runs: int | None = None,
     seed: int | None = None,
+    layouts: Layouts = None,
     set: Overrides | None = None,
     workers: int | None = None,
     cluster: str | None = None,
@@ -58,7 +60,7 @@ def run(
     plot: bool = True,
 ) -> Results:
     """Train and evaluate. With `out`, save the results there, and resume from what is there."""
-    experiment = plan(Config(config, set, runs=runs, seed=seed))
+    experiment = plan(Config(config, set, runs=runs, seed=seed, layouts=layouts))
     return _results(experiment, out, workers, cluster, overwrite, plot)
 
 
@@ -70,6 +72,7 @@ def sweep(
     out: Folder | None = None,
     runs: int | None = None,
     seed: int | None = None,
+    layouts: Layouts = None,
     set: Overrides | None = None,
     workers: int | None = None,
     cluster: str | None = None,
@@ -77,16 +80,40 @@ def sweep(
     plot: bool = True,
 ) -> Results:
     """As `run`, at each ratio B/B_I and each combination of the values in `over`."""
-    experiment = plan_sweep(Config(config, set, runs=runs, seed=seed), ratios, over)
+    experiment = plan_sweep(
+        Config(config, set, runs=runs, seed=seed, layouts=layouts), ratios, over
+    )
     return _results(experiment, out, workers, cluster, overwrite, plot)
 
 
-def audit(config: Source, *, set: Overrides | None = None, learn: bool = True) -> dict[str, Any]:
+def audit(
+    config: Source,
+    *,
+    set: Overrides | None = None,
+    learn: bool = True,
+    layouts: Layouts = None,
+    workers: int | None = None,
+    cluster: str | None = None,
+) -> dict[str, Any]:
     """Return the answers about each setting's reward: what `hierrl audit --json` prints."""
-    from hierrl.audit.auditor import audit_settings
+    from hierrl.audit.settings import audit_settings
     from hierrl.audit.verdicts import as_json
 
-    return as_json(audit_settings(cells_of(Config(config, set)), learn))
+    cells = cells_of(Config(config, set, layouts=layouts))
+    return as_json(audit_settings(cells, learn, RunOptions(None, workers, cluster)))
+
+
+def design(
+    config: Source,
+    *,
+    set: Overrides | None = None,
+    seed: int | None = None,
+    layouts: Layouts = None,
+) -> dict[str, Any]:
+    """Search for subgoal rewards. Return what `hierrl design --json` prints."""
+    from hierrl.audit.design import as_json, design_settings
+
+    return as_json(design_settings(Config(config, set, seed=seed, layouts=layouts).settings()))
 
 
 def solve(config: Source, setting: str | None = None, *, set: Overrides | None = None) -> Solved:

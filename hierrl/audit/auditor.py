@@ -1,7 +1,5 @@
 """The audit of one setting, from start to finish."""
 
-from collections.abc import Sequence
-from contextlib import nullcontext
 from dataclasses import replace
 
 from hierrl.audit.farming import farming
@@ -9,11 +7,10 @@ from hierrl.audit.judge import Judge, repeatable_events
 from hierrl.audit.path import paths
 from hierrl.audit.repairs import repairs
 from hierrl.audit.report import Report, Theory
-from hierrl.audit.speed import Race, Trainer, trainer
+from hierrl.audit.speed import Course, Race, Trainer
 from hierrl.evaluation.optimum import Optimum
 from hierrl.experiments.settings import Setting
 from hierrl.mdp.graph import shortest_win
-from hierrl.progress import tracked
 from hierrl.rewards.block import as_written
 from hierrl.rewards.task import Task
 from hierrl.solvers.breakpoints import goal_regimes
@@ -68,7 +65,7 @@ def _at_the_usual_gamma(setting: Setting) -> list[str]:
     return [f"At gamma {_USUAL_GAMMA}, {farmed} would be farmed. {advice}"] if farmed else []
 
 
-def audit_setting(setting: Setting, learner: Trainer | None = None) -> Report:
+def audit_setting(setting: Setting, learner: Trainer | None = None, mends: bool = True) -> Report:
     """Without a `learner`, the answers are the exact ones alone."""
     world, task, judge = setting.world, setting.task(), Judge(setting)
     mdp, optimum, structure = task.mdp, judge.optimum(task), Structure(task)
@@ -87,8 +84,12 @@ def audit_setting(setting: Setting, learner: Trainer | None = None) -> Report:
             f"about the code as it is. To include it, add `{left_out[0]}: 1`."
         )
     best = found.best_win_probability
-    race = Race(learner, judge, setting, best) if learner and best else None
-    mended = repairs(judge, race, setting, entries) if farmed or found.detour else ([], [])
+    race = (
+        Race(Course(learner, setting.target_win_rate * best), setting) if learner and best else None
+    )
+    mended = (
+        repairs(judge, race, setting, entries) if mends and (farmed or found.detour) else ([], [])
+    )
     b_i = task.largest_intermediate
     return Report(
         states=mdp.n_states,
@@ -103,6 +104,7 @@ def audit_setting(setting: Setting, learner: Trainer | None = None) -> Report:
         baseline_reward=as_written(judge.baseline.reward),
         has_win=has_win,
         win_rule=world.win_rule and str(world.win_rule),
+        layout=getattr(setting.environment, "layout_seed", 0) if world.has_layouts else None,
         resolved=resolved,
         paths=found,
         farming=entries,
@@ -115,16 +117,3 @@ def audit_setting(setting: Setting, learner: Trainer | None = None) -> Report:
         warnings=warnings,
         notes=world.all_notes,
     )
-
-
-def audit_settings(settings: Sequence[Setting], learn: bool = True) -> dict[str, Report]:
-    reports = {}
-    with (
-        trainer() if learn else nullcontext() as learner,
-        tracked("Auditing", len(settings)) as advance,
-    ):
-        for setting in settings:
-            with setting.blamed():
-                reports[setting.title] = audit_setting(setting, learner)
-            advance(1)
-    return reports

@@ -11,14 +11,13 @@ from hierrl.audit.report import Farming, Learning, Repair
 from hierrl.audit.speed import Race
 from hierrl.config.yaml_reader import dump_yaml
 from hierrl.errors import InputError
-from hierrl.evaluation.optimum import Optimum
 from hierrl.experiments.settings import Setting
-from hierrl.rewards.block import OWN_REWARDS, Payment, as_written
+from hierrl.rewards.block import OWN_REWARDS, Payment, amounts_of, as_written
 from hierrl.rewards.machine import LOSE, MachineBlock
 from hierrl.rewards.potentials import Shaping
 from hierrl.solvers.breakpoints import goal_regimes, round_between
 
-_RAISE = "raise the goal reward"
+RAISE, LAST_RESORT = "raise the goal reward", "pay the baseline alone"
 _RAISES = (3, 10, 100, 1000, 10_000)  # times the largest reward
 _TOLERATED_FARMING = 0.1  # of the trained learner's episodes
 
@@ -37,7 +36,7 @@ def _unpaid(setting: Setting, events: list[str]) -> Setting:
     return _paying(setting, dict.fromkeys(events, 0.0), once=False)
 
 
-def _candidates(setting: Setting, farming: list[Farming]) -> Iterator[Candidate]:
+def candidates(setting: Setting, farming: list[Farming]) -> Iterator[Candidate]:
     """None of these takes away what the task's own reward pays for a win."""
     task, labels = setting.task(), setting.world.mdp.labels
     if loops := [entry for entry in farming if entry.kind != "native"]:
@@ -74,63 +73,76 @@ def _candidates(setting: Setting, farming: list[Farming]) -> Iterator[Candidate]
         yield "shape by distance instead", replace(unpaid, shaping=shaping)
 
 
-class _Search:
-    def __init__(self, judge: Judge, race: Race | None, setting: Setting) -> None:
-        self._judge, self._race, self._amounts = judge, race, setting.task().amounts
-        self.found: list[Repair] = []
+def higher_goals(setting: Setting, least: float | None) -> list[Setting]:
+    """Return it with round goal rewards that may mend it, lowest first. `least` is known to."""
+    task = setting.task()
+    if least:
+        return [_paying(setting, {"goal": round_between(least, least * 1.25)})]
+    size = task.goal_reward if task.goal_reward > 0 else task.largest_reward or 1.0
+    goals = (min(float(f"{size * factor:.2g}"), 1e300) for factor in _RAISES)
+    return [_paying(setting, {"goal": goal}) for goal in goals if task.mdp.labels.wins.any()]
 
-    def _sound(self, candidate: Setting) -> Optimum | None:
-        with suppress(InputError):  # such as `once` making the world too large
-            if self._judge.is_sound(optimum := self._judge.optimum(candidate.task())):
-                return optimum
-        return None
 
-    def _config(self, candidate: Setting) -> dict[str, Any]:
-        config: dict[str, Any] = {"reward": as_written(candidate.reward)}
-        if candidate.shaping is not None:
-            config["shaping"] = candidate.shaping.as_config()
-        if candidate.machine is not self._judge.baseline.machine and candidate.machine:
-            config["machine"] = candidate.machine.model_dump(mode="json", exclude_defaults=True)
-        # Once pasted, it must be judged against the same baseline as here.
-        if candidate.baseline.reward.keys() != self._judge.baseline.reward.keys():
-            config["baseline"] = as_written(self._judge.baseline.reward)
-        return config
+def baseline_alone(setting: Setting) -> list[Candidate]:
+    """Return the last resort, unless it would erase the world's own reward."""
+    baseline, plain = setting.baseline.reward, _unpaid(setting, list(setting.reward))
+    if "native" in setting.reward and "native" not in baseline:
+        return []
+    return [(LAST_RESORT, plain.with_reward({**plain.reward, **baseline}, shaping=None))]
 
-    def offer(self, change: str, candidate: Setting) -> bool:
-        """Return whether it passes the exact audit."""
-        if (optimum := self._sound(candidate)) is None:
-            return False
-        config, learning = (
-            self._config(candidate),
-            self._race.run(candidate, patience=2) if self._race else None,
-        )
-        new = {k: x for k, x in optimum.task.amounts.items() if x and x != self._amounts.get(k)}
-        played = optimum.steps, optimum.expected.win_probability
-        self.found.append(
+
+def changes_to(setting: Setting, candidate: Setting) -> dict[str, Any]:
+    """Return the keys that turn the setting into the candidate."""
+    config: dict[str, Any] = {"reward": as_written(candidate.reward)}
+    if candidate.events != setting.events:
+        config["events"] = candidate.as_config()["events"]
+    if candidate.shaping is not None:
+        config["shaping"] = candidate.shaping.as_config()
+    if candidate.machine is not setting.machine and candidate.machine:
+        config["machine"] = candidate.machine.model_dump(mode="json", exclude_defaults=True)
+    # Once pasted, it must be judged against the same baseline as here.
+    if (
+        replace(candidate, given_baseline=setting.given_baseline).baseline.reward.keys()
+        != setting.baseline.reward.keys()
+    ):
+        config["baseline"] = as_written(setting.baseline.reward)
+    return config
+
+
+def sound_play(judge: Judge, candidate: Setting) -> tuple[float | None, float] | None:
+    """Return its optimal policy's steps and win probability, or None if it fails the audit."""
+    with suppress(InputError):  # such as `once` making the world too large
+        if judge.is_sound(optimum := judge.optimum(candidate.task())):
+            return optimum.steps, optimum.expected.win_probability
+    return None
+
+
+class Shortlist:
+    """The repairs that have passed the exact audit, each tried on the learner."""
+
+    def __init__(self, setting: Setting, race: Race | None) -> None:
+        self._setting, self._race, self._found = setting, race, list[Repair]()
+
+    def add(self, change: str, candidate: Setting, played: tuple[float | None, float]) -> None:
+        config, old = changes_to(self._setting, candidate), amounts_of(self._setting.reward)
+        new = {key: x for key, x in amounts_of(candidate.reward).items() if x and x != old.get(key)}
+        learning = self._race.run(candidate, patience=2) if self._race else None
+        self._found.append(
             Repair(change, config, dump_yaml(config), new, *played, learning, _objection(learning))
         )
-        return True
-
-    def offer_with_a_higher_goal(self, change: str, setting: Setting) -> None:
-        """Try the least round goal reward that may mend it."""
-        task = setting.task()
-        if task.mdp.predictable:
-            if (regimes := goal_regimes(task)) and (least := regimes[-1][0]):
-                self.offer(change, _paying(setting, {"goal": round_between(least, least * 1.25)}))
-        elif task.mdp.labels.wins.any():
-            size = task.goal_reward if task.goal_reward > 0 else task.largest_reward or 1.0
-            tries = [
-                _paying(setting, {"goal": min(float(f"{size * n:.2g}"), 1e300)}) for n in _RAISES
-            ]
-            if self._sound(tries[-1]):
-                any(self.offer(change, raised) for raised in tries)
 
     @property
     def recommended(self) -> list[Repair]:
+        """The fastest first."""
+
         def budget(repair: Repair) -> float:
             return (repair.learning and repair.learning.budget) or math.inf
 
-        return sorted((repair for repair in self.found if not repair.rejected), key=budget)
+        return sorted((repair for repair in self._found if not repair.rejected), key=budget)
+
+    @property
+    def rejected(self) -> list[Repair]:
+        return [repair for repair in self._found if repair.rejected]
 
 
 def _objection(learning: Learning | None) -> str | None:
@@ -144,17 +156,28 @@ def _objection(learning: Learning | None) -> str | None:
 def repairs(
     judge: Judge, race: Race | None, setting: Setting, farming: list[Farming]
 ) -> tuple[list[Repair], list[Repair]]:
-    """Return those to recommend, the fastest first, and those that the learner speaks against."""
-    search = _Search(judge, race, setting)
-    not_enough = [pair for pair in _candidates(setting, farming) if not search.offer(*pair)]
-    search.offer_with_a_higher_goal(_RAISE, setting)
-    for change, candidate in not_enough if len(search.recommended) < 2 else []:
+    """Return those to recommend, and those that the learner speaks against."""
+    shortlist = Shortlist(setting, race)
+
+    def offer(change: str, candidate: Setting) -> bool:
+        if played := sound_play(judge, candidate):
+            shortlist.add(change, candidate, played)
+        return played is not None
+
+    def offer_with_a_higher_goal(change: str, candidate: Setting) -> None:
+        regimes = goal_regimes(candidate.task())
+        if regimes and regimes[-1][0]:
+            offer(change, *higher_goals(candidate, regimes[-1][0]))
+        elif not candidate.world.mdp.predictable:
+            tries = higher_goals(candidate, None)
+            if tries and sound_play(judge, tries[-1]):
+                any(offer(change, raised) for raised in tries)
+
+    not_enough = [pair for pair in candidates(setting, farming) if not offer(*pair)]
+    offer_with_a_higher_goal(RAISE, setting)
+    for change, candidate in not_enough if len(shortlist.recommended) < 2 else []:
         with suppress(InputError):
-            search.offer_with_a_higher_goal(f"{change}, and {_RAISE}", candidate)
-    baseline = judge.baseline.reward
-    if not search.recommended and ("native" in baseline or "native" not in setting.reward):
-        plain = _unpaid(setting, list(setting.reward))
-        search.offer(
-            "pay the baseline alone", plain.with_reward({**plain.reward, **baseline}, shaping=None)
-        )
-    return search.recommended, [repair for repair in search.found if repair.rejected]
+            offer_with_a_higher_goal(f"{change}, and {RAISE}", candidate)
+    for pair in [] if shortlist.recommended else baseline_alone(setting):
+        offer(*pair)
+    return shortlist.recommended, shortlist.rejected

@@ -108,6 +108,7 @@ class Report:
     baseline_reward: dict[str, Any]
     has_win: bool
     win_rule: str | None
+    layout: int | None  # its seed, if the world has many
     resolved: bool
     paths: Paths
     farming: list[Farming]
@@ -136,6 +137,35 @@ class Report:
         data["notes"] = data.pop("warnings") + data["notes"]
         data["statements"] = {k: found._asdict() for k, found in self.theory.statements.items()}
         return data
+
+
+@dataclass(frozen=True, kw_only=True)
+class Across:
+    """Each list holds seeds."""
+
+    count: int
+    farmed: list[int]
+    detour: list[int]
+    prefers_to_lose: list[int]
+    unsettled: list[int]  # a float cannot tell
+    worst: int | None
+    learning: Learning | None
+    raced_layouts: int  # how many of them the learner was trained on
+    repairs: list[Repair]
+    rejected_repairs: list[Repair]
+
+
+@dataclass(frozen=True)
+class LayoutsReport:
+    setting: str
+    layouts: dict[int, Report]
+    across: Across
+
+    def fails(self, fault: str) -> bool:
+        return any(report.fails(fault) for report in self.layouts.values())
+
+
+Reports = dict[str, Report | LayoutsReport]
 
 
 def finite(number: float) -> float | None:

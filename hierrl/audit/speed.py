@@ -5,9 +5,9 @@ interval of the speed-up then settles nothing, it starts again with four times t
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -20,13 +20,15 @@ from hierrl.errors import InputError, JobsFailedError
 from hierrl.evaluation.policy import greedy
 from hierrl.evaluation.rollouts import play
 from hierrl.experiments.executors import Pool, default_workers, threads
-from hierrl.experiments.runner import missing_work, run_work
+from hierrl.experiments.runner import missing_work, run_work, saved_records
 from hierrl.experiments.settings import Evaluation, Setting
-from hierrl.experiments.speedups import Speedup, budgets, speedup
+from hierrl.experiments.speedups import Speedup, budgets, speedup, successes
 from hierrl.experiments.store import Store, open_store
 from hierrl.streams import Purpose, streams
+from hierrl.worlds.base import World
 
 WORK = 3e8  # for each reward, in steps of Q-learning without chance
+RACED_LAYOUTS = 25
 RUNS = (50, 200, 800)
 SAME = 1.3  # a speed-up that is known to lie within this factor of 1 is none
 _FIRST_STAGE, _GROWTH = 16, 4
@@ -42,11 +44,11 @@ class Trainer:
     def __init__(self, pool: Pool, store: Store) -> None:
         self._pool, self._store = pool, store
 
-    def records(self, setting: Setting) -> np.ndarray:
-        work = missing_work([setting], self._store)
-        if failures := run_work(work, self._pool, self._store, judges_paths=False):
+    def records(self, parts: list[Setting], judges_paths: bool) -> np.ndarray:
+        failures = run_work(missing_work(parts, self._store), self._pool, self._store, judges_paths)
+        if (records := saved_records(parts, self._store)) is None:
             raise JobsFailedError("\n".join(failures))
-        return self._store.load(setting.key, setting.runs)
+        return records
 
 
 @contextmanager
@@ -76,40 +78,58 @@ def _first_steps(setting: Setting) -> float:
     )
 
 
-class _Curve:
+@dataclass(frozen=True)
+class Course:
+    """How every reward in a race is trained and scored."""
+
+    trainer: Trainer
+    target: float
+    measure: str = "won"  # or `best_path`
+    layouts: Mapping[int, Callable[[], World]] = field(default_factory=dict)
+
+
+class Curve:
     """One reward's learning curve, so far."""
 
-    def __init__(self, trainer: Trainer, setting: Setting, runs: int, target: float) -> None:
-        self._trainer, self._setting, self._target = trainer, replace(setting, runs=runs), target
+    def __init__(self, course: Course, setting: Setting) -> None:
+        self._course, self._setting, mdp = course, setting, setting.world.mdp
         self._stages: list[np.ndarray] = []
-        self.episodes, self.budget, self.work = 0, math.inf, 0.0
-        mdp = setting.world.mdp
+        self.episodes, self.work = 0, 0.0
         self._step_cost = setting.algorithm.step_cost * (
             1 if mdp.deterministic else _COST_OF_CHANCE
         )
-        self._table_cost = runs * mdp.n_states * mdp.n_actions
-        self._next_cost = runs * _FIRST_STAGE * _first_steps(setting) * self._step_cost
+        self._table_cost = setting.runs * mdp.n_states * mdp.n_actions
+        self._next_cost = setting.runs * _FIRST_STAGE * _first_steps(setting) * self._step_cost
 
     @property
     def records(self) -> np.ndarray:
         return np.hstack(self._stages)
 
-    def extend(self, until: float, past_budget: float = 0) -> None:
+    def episodes_until(self, rate: float) -> float:
+        for found in self._stages:
+            reached = successes(found, self._course.measure).mean(axis=(0, 2)) >= rate - 1e-12
+            if reached.any():
+                return float(found["checkpoint"][0, reached.argmax()])
+        return math.inf
+
+    @property
+    def budget(self) -> float:
+        return self.episodes_until(self._course.target)
+
+    def extend(self, until: float, past_budget: float) -> None:
         """Train for `until` episodes; or, if sooner, for `past_budget` times the budget."""
-        while self.episodes < min(until, _CHECKPOINTS[-1], self.budget * max(past_budget, 1)):
+        course = self._course
+        while self.episodes < min(until, _CHECKPOINTS[-1], self.budget * past_budget):
             if self.work + self._next_cost + self._table_cost > WORK:
                 return
             end = self.episodes * _GROWTH or _FIRST_STAGE
             checkpoints = _CHECKPOINTS[(self.episodes < _CHECKPOINTS) & (end >= _CHECKPOINTS)]
-            found = self._trainer.records(
-                replace(self._setting, checkpoints=tuple(checkpoints.tolist()))
-            )
+            stage = replace(self._setting, checkpoints=tuple(checkpoints.tolist()))
+            found = course.trainer.records(stage.parts(course.layouts), course.measure != "won")
             self._stages.append(found)
             trained, tested = found["train_steps"][:, -1].sum(), found["episodes"]["steps"].sum()
             self.work += (trained + tested) * self._step_cost + self._table_cost
             self.episodes, self._next_cost = end, (_GROWTH * trained + tested) * self._step_cost
-            reached = found["episodes"]["won"].mean(axis=(0, 2)) >= self._target - 1e-12
-            self.budget = min([self.budget, *checkpoints[reached]])
 
 
 def _verdict(gain: Speedup) -> Any:
@@ -121,18 +141,20 @@ def _verdict(gain: Speedup) -> Any:
 class Race:
     """Rewards against one baseline, with one learner."""
 
-    def __init__(self, trainer: Trainer, judge: Judge, setting: Setting, best_win: float) -> None:
-        self._trainer, self._judge = trainer, judge
-        self._target = setting.target_win_rate * best_win
-        episodes = 1 if setting.world.mdp.predictable else _EPISODES_WITH_CHANCE
-        evaluation = Evaluation(episodes=episodes, max_steps=setting.evaluation.max_steps)
-        self._learner, self._evaluation = _learner(setting), evaluation
-
-    def _curve(self, setting: Setting, runs: int) -> _Curve:
-        setting = replace(
-            setting, algorithm=self._learner, evaluation=self._evaluation, given_baseline=None
+    def __init__(self, course: Course, setting: Setting) -> None:
+        self._course, self._judge, self.baseline = course, Judge(setting), setting.baseline
+        tests = (
+            1 if setting.world.mdp.predictable or course.measure != "won" else _EPISODES_WITH_CHANCE
         )
-        return _Curve(self._trainer, setting, runs, self._target)
+        self._how: dict[str, Any] = {
+            "algorithm": _learner(setting),
+            "evaluation": Evaluation(episodes=tests, max_steps=setting.evaluation.max_steps),
+            "given_baseline": setting.baseline.reward,
+            "seed": setting.seed,
+        }
+
+    def curve(self, setting: Setting, runs: int) -> Curve:
+        return Curve(self._course, replace(setting, runs=runs, **self._how))
 
     def _farming_share(self, setting: Setting, episodes: np.ndarray) -> float:
         """Count the episodes that never win, yet are paid well beyond the baseline's path."""
@@ -150,26 +172,27 @@ class Race:
 
     def _measure(self, setting: Setting, runs: int, patience: float) -> tuple[Learning, float]:
         """Return the work that it took, too."""
-        ours, theirs = self._curve(setting, runs), self._curve(self._judge.baseline, runs)
+        ours, theirs = self.curve(setting, runs), self.curve(self.baseline, runs)
         can_farm = bool(repeatable_events(setting.task()))
         theirs.extend(math.inf, past_budget=SAME)
         # A learner may win for a while before it finds a loop, so one that could is watched longer.
         ours.extend(max(patience * theirs.budget, 256), past_budget=4 if can_farm else SAME)
         found = Learning(
             "unclear",
-            self._learner.name,
+            self._how["algorithm"].name,
             runs,
-            self._target,
+            self._course.target,
             int(ours.budget) if ours.budget < math.inf else None,
             int(theirs.budget) if theirs.budget < math.inf else None,
             ours.episodes,
             theirs.episodes,
         )
-        if _is_the_baseline(setting, self._judge.baseline):
+        if _is_the_baseline(setting, self.baseline):
             return replace(found, verdict="same", speedup=1.0, speedup_low=1.0, speedup_high=1.0), 0
         if not (ours.episodes and theirs.episodes):
             return found, WORK
-        gain = speedup(*budgets([theirs.records, ours.records], [self._target] * 2))
+        course, both = self._course, [theirs.records, ours.records]
+        gain = speedup(*budgets(both, [course.target] * 2, len(course.layouts), course.measure))
         last = ours.records["episodes"][:, -1]
         return replace(
             found,
@@ -180,9 +203,9 @@ class Race:
             farming_share=self._farming_share(setting, last) if can_farm else 0.0,
         ), max(ours.work, theirs.work)
 
-    def run(self, setting: Setting, patience: float = 16) -> Learning:
+    def run(self, setting: Setting, patience: float = 16, looks: Sequence[int] = RUNS) -> Learning:
         """Give up on a reward that needs over `patience` times the baseline's budget."""
-        for runs in RUNS:
+        for runs in looks:
             found, work = self._measure(setting, runs, patience)
             if found.verdict != "unclear" or _GROWTH * work > WORK:
                 break
@@ -193,3 +216,9 @@ def _is_the_baseline(setting: Setting, baseline: Setting) -> bool:
     ours, theirs = setting.task(), baseline.task()
     same_pay = ours.mdp is theirs.mdp and np.array_equal(ours.label_reward, theirs.label_reward)
     return same_pay and ours.phi is None
+
+
+def kept_layouts(setting: Setting, seeds: Sequence[int]) -> dict[int, Callable[[], World]]:
+    """Return the first few of these layouts, to stay compiled for the length of a race."""
+    source: Any = setting.compile_world
+    return {seed: source.on_layout(seed) for seed in seeds[:RACED_LAYOUTS]}

@@ -1,9 +1,10 @@
 """The audit's three answers, in plain language."""
 
-from collections.abc import Mapping
+from collections.abc import Callable
+from dataclasses import asdict, replace
 from typing import Any
 
-from hierrl.audit.report import Farming, Learning, Play, Report
+from hierrl.audit.report import Farming, LayoutsReport, Learning, Play, Report, Reports
 from hierrl.evaluation.detour import CHANCE_MARGIN
 from hierrl.mdp.graph import spell
 from hierrl.rewards.block import OWN_REWARDS
@@ -150,7 +151,44 @@ def _farmable(r: Report) -> str:
     return " ".join(parts)
 
 
-def verdicts(report: Report) -> dict[str, str]:
+def _on(seeds: list[int], report: LayoutsReport) -> str:
+    some = f" ({spell(list(map(str, seeds[:6])))}{', ...' * (len(seeds) > 6)})"
+    return f"{len(seeds):,} of {report.across.count:,} layouts" + some * (
+        len(seeds) < report.across.count
+    )
+
+
+def _across(r: LayoutsReport) -> dict[str, str]:
+    across, first = r.across, next(iter(r.layouts.values()))
+    faster = _faster(replace(first, learning=across.learning))
+    if across.learning:
+        faster += f" Its runs are spread over {across.raced_layouts:,} layouts."
+
+    def example(seeds: list[int], verdict: Callable[[Report], str]) -> str:
+        seed = across.worst if across.worst in seeds else seeds[0]
+        return f" Layout {seed}: {verdict(r.layouts[seed or 0])}"
+
+    same_path = f"Yes, on all {across.count:,} layouts." if first.has_win else _NO_WIN
+    if across.detour:
+        loses = f" It prefers to lose on {len(across.prefers_to_lose):,}." * bool(
+            across.prefers_to_lose
+        )
+        same_path = f"No, on {_on(across.detour, r)}.{loses}{example(across.detour, _same_path)}"
+    elif open_ones := [seed for seed, one in r.layouts.items() if one.paths.detour is None]:
+        same_path = f"Unsettled on {_on(open_ones, r)}.{example(open_ones, _same_path)}"
+    farmable = f"On none of {across.count:,} layouts."
+    if first.left_out:
+        farmable += example(list(r.layouts), _farmable)
+    if across.farmed:
+        farmable = f"Farmed on {_on(across.farmed, r)}.{example(across.farmed, _farmable)}"
+    elif could := [seed for seed, one in r.layouts.items() if one.farming]:
+        farmable = f"It could be, on {_on(could, r)}.{example(could, _farmable)}"
+    return {"faster": faster, "same_path": same_path, "farmable": farmable}
+
+
+def verdicts(report: Report | LayoutsReport) -> dict[str, str]:
+    if isinstance(report, LayoutsReport):
+        return _across(report)
     return {
         "faster": _faster(report),
         "same_path": _same_path(report),
@@ -158,5 +196,12 @@ def verdicts(report: Report) -> dict[str, str]:
     }
 
 
-def as_json(reports: Mapping[str, Report]) -> dict[str, Any]:
-    return {"settings": {n: {"verdicts": verdicts(r), **r.as_data()} for n, r in reports.items()}}
+def _as_data(report: Report | LayoutsReport) -> dict[str, Any]:
+    if isinstance(report, Report):
+        return {"verdicts": verdicts(report), **report.as_data()}
+    layouts = {str(seed): _as_data(one) for seed, one in report.layouts.items()}
+    return {"layouts": layouts, "across": {"verdicts": verdicts(report), **asdict(report.across)}}
+
+
+def as_json(reports: Reports) -> dict[str, Any]:
+    return {"settings": {name: _as_data(report) for name, report in reports.items()}}

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from hierrl import __version__
-from hierrl.cli import audit, catalogue, paper, report, run, show, verify
+from hierrl.cli import audit, catalogue, design, paper, report, run, show, verify
 from hierrl.cli.process import guarded, run_process
 
 app = typer.Typer(
@@ -17,7 +17,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for _command in (run.run, run.sweep, audit.audit, show.show, report.report):
+for _command in (run.run, run.sweep, audit.audit, design.design, show.show, report.report):
     app.command()(guarded(_command))
 for _other in (paper.table, paper.figure, verify.verify, catalogue.init):
     app.command()(guarded(_other))

@@ -1,4 +1,5 @@
 import json
+import shlex
 from pathlib import Path
 from typing import Annotated
 
@@ -23,30 +24,44 @@ def audit(
     theory: Annotated[
         bool, typer.Option("--theory", help="Also test the paper's statements on each setting.")
     ] = False,
+    layouts: o.Layouts = None,
     changes: o.Set = None,
+    workers: o.Workers = None,
+    cluster: o.Cluster = None,
     out: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Also save DIR/audit.json.")
     ] = None,
 ) -> int:
     """Is it faster, is the path the same, can it be farmed?"""
     from hierrl.audit import verdicts
-    from hierrl.audit.auditor import audit_settings
+    from hierrl.audit.settings import audit_settings
     from hierrl.config.schema import match_name
     from hierrl.experiments.config import Config
+    from hierrl.experiments.pipeline import RunOptions
     from hierrl.experiments.plan import cells_of
     from hierrl.files import write_text
     from hierrl.reports.audit import print_audit
 
     names = ",".join(fail_on).split(",") if fail_on else []
     faults = [match_name(name, FAULTS, "--fail-on") for name in names]
-    reports = audit_settings(cells_of(Config(config, o.overrides(changes))), not no_learn)
+    cells = cells_of(read := Config(config, o.overrides(changes), layouts=layouts))
+    reports = audit_settings(cells, not no_learn, RunOptions(None, workers, cluster))
+
+    def command_to_show(setting: str, seed: int) -> str:
+        keys = [c for c in changes or [] if not c.startswith("environment.layouts")]
+        words = [
+            word for key in (*keys, f"environment.layouts=[{seed}]") for word in ("--set", key)
+        ]
+        named = ["--setting", setting] * (len(read.names) > 1)
+        return shlex.join(["hierrl", "show", config, *named, "--optimal", *words])
+
     text = json.dumps(verdicts.as_json(reports), indent=2, allow_nan=False)
     if out is not None:
         write_text(out / "audit.json", text + "\n")
     if as_json:
         typer.echo(text)
     else:
-        print_audit(reports, theory)
+        print_audit(reports, theory, command_to_show)
     failed = [
         f"Failed: {fault} in setting {name!r}."
         for name, report in reports.items()

@@ -20,6 +20,9 @@ Out = Annotated[
 ]
 Runs = Annotated[int | None, Option(metavar="N", help="Independent runs of each setting.")]
 Seed = Annotated[int | None, Option(metavar="N", help="Seed of every random stream.")]
+Layouts = Annotated[
+    int | None, Option(metavar="N", help="Use the layouts with seeds 0 to N - 1, not just one.")
+]
 Set = Annotated[
     list[str] | None,
     Option("--set", metavar="KEY=VALUE", help="Change a key in every setting: reward.goal=100."),

@@ -22,7 +22,7 @@ def _examine(
     results: "Results", run_code: bool
 ) -> tuple[dict[str, Any], list["Replay"], list[str]]:
     """Return each setting's audit and an episode, and why any of them had to be left out."""
-    from hierrl.audit.auditor import audit_settings
+    from hierrl.audit.settings import audit_settings
     from hierrl.experiments.replay import watch
     from hierrl.experiments.revisit import saved_settings
     from hierrl.progress import tracked

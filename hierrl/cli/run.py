@@ -31,6 +31,7 @@ def run(
     out: o.Out = None,
     runs: o.Runs = None,
     seed: o.Seed = None,
+    layouts: o.Layouts = None,
     changes: o.Set = None,
     workers: o.Workers = None,
     cluster: o.Cluster = None,
@@ -43,7 +44,7 @@ def run(
     from hierrl.experiments.plan import plan
 
     how = RunOptions(out, workers, cluster, overwrite, not no_plot)
-    read = Config(config, o.overrides(changes), runs=runs, seed=seed)
+    read = Config(config, o.overrides(changes), runs=runs, seed=seed, layouts=layouts)
     _carry_out(plan(read), how)
 
 
@@ -60,6 +61,7 @@ def sweep(
     out: o.Out = None,
     runs: o.Runs = None,
     seed: o.Seed = None,
+    layouts: o.Layouts = None,
     changes: o.Set = None,
     workers: o.Workers = None,
     cluster: o.Cluster = None,
@@ -74,7 +76,7 @@ def sweep(
     from hierrl.experiments.pipeline import RunOptions
 
     how = RunOptions(out, workers, cluster, overwrite, not no_plot)
-    read = Config(config, o.overrides(changes), runs=runs, seed=seed)
+    read = Config(config, o.overrides(changes), runs=runs, seed=seed, layouts=layouts)
     listed = None if ratios is None else o.values(ratios, "--ratios")
     experiment = plan_sweep(read, listed, o.grid(over))
     _carry_out(replace(experiment, name=experiment.name + "-sweep"), how)

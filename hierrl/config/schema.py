@@ -86,6 +86,8 @@ def _block_at(model: Any, path: tuple[Any, ...]) -> Any:
 def _explain(model: type[Block], error: Mapping[str, Any]) -> str:
     kind, path, value = error["type"], error["loc"], error["input"]
     if kind == "extra_forbidden":
+        if path[-1] == "layouts":
+            return "this world has only one layout. Only an imported environment can have more."
         if ":" in path[-1]:
             return "unknown key. Put a space after the colon."
         return f"unknown key. {suggest(path[-1], _block_at(model, path[:-1]).model_fields)}"

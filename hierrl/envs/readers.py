@@ -81,7 +81,8 @@ class Reader:
     def ended_by(self, edge: int, observation: Any) -> bool:
         """Whether the episode has ended in the state that the model's edge ends it in."""
         mdp = self._model.world(self._env).mdp
-        return mdp.labels.finals[mdp.tables.label[edge]] in (None, self._family.final(observation))
+        final = mdp.labels.finals[mdp.tables.label[edge]] if mdp.labels.finals else None
+        return final in (None, self._family.final(observation))
 
     def state(self, action: Any) -> int:
         """Return the model's state after this action, or after a reset if it is None."""

@@ -19,10 +19,9 @@ from hierrl.rewards.machine import MachineBlock
 from hierrl.rewards.potentials import Shaping, potentials, stage_potentials
 from hierrl.rewards.scheme import Scheme
 from hierrl.usercode.loading import importing_from, load
-from hierrl.worlds.base import World
+from hierrl.worlds.base import DEFAULT_MAX_STATES, World
 
 _FROM_STATES = ("bump", "closer", "farther")
-_MAX_STATES = 5_000_000
 
 
 def _with_its_function(block: Any, key: str) -> Any:
@@ -109,11 +108,14 @@ class EventReward(gymnasium.Wrapper, gymnasium.utils.RecordConstructorArgs):
         """Return Phi, and the product whose states it is over, if any."""
         if self._model.potentials is None and self._shaping:
             world, machine = (
-                self._scheme.applied_to(self._world, _MAX_STATES),
+                self._scheme.applied_to(self._world, DEFAULT_MAX_STATES),
                 self._automaton.machine,
             )
             phi = potentials(self._shaping, world, self._gamma, machine)
-            self._model.potentials = phi, self._scheme.product_with(self._world, _MAX_STATES)[1]
+            self._model.potentials = (
+                phi,
+                self._scheme.product_with(self._world, DEFAULT_MAX_STATES)[1],
+            )
         return self._model.potentials
 
     def _potential(self) -> float:

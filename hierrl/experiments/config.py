@@ -1,9 +1,7 @@
 """A config, and the settings that it stands for. Reading one compiles nothing and runs no code."""
 
 import json
-from collections.abc import Callable, Mapping
-from contextlib import nullcontext
-from functools import cache, partial
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -13,15 +11,15 @@ from hierrl.algorithms import ALGORITHMS, algorithm_block
 from hierrl.config.documents import Source, as_block, merge, nested, read_source
 from hierrl.config.schema import Block, Number, Share, Whole, match_name, one_of, validate
 from hierrl.errors import InputError, UntrustedError, located, shorten, suggest
+from hierrl.experiments.lazy_worlds import LazyWorld
 from hierrl.experiments.settings import DEFAULT_GAMMA, Evaluation, Setting
 from hierrl.files import read_text
 from hierrl.rewards.block import Payment, paying
 from hierrl.rewards.events import EventBlock
 from hierrl.rewards.machine import MachineBlock
 from hierrl.rewards.potentials import Shaping
-from hierrl.usercode.loading import importing_from
 from hierrl.worlds import WORLDS, world_block
-from hierrl.worlds.base import World, WorldSpec
+from hierrl.worlds.base import WorldSpec
 
 MAX_SETTINGS = 1000
 CONFIG_KEYS = ("settings", "sweep", "files")  # those that belong to no one setting
@@ -81,11 +79,6 @@ def _changes(settings: Any) -> dict[str, Mapping[str, Any]]:
     return {str(name): change or {} for name, change in settings.items()}
 
 
-def _compile(spec: WorldSpec, folder: Path) -> World:
-    with importing_from(folder) if spec.names_code() else nullcontext():
-        return spec.build()
-
-
 class Config:
     """`overrides` and `keys` win over the settings too; a key that is None is not given.
 
@@ -98,6 +91,7 @@ class Config:
         found, self.name, self.origin, self._folder = read_source(source)
         if overrides:
             self.origin = f"{self.origin or self.name} with {', '.join(overrides)} set"
+        keys["environment.layouts"] = keys.pop("layouts", None)
         given = {**(overrides or {}), **{k: v for k, v in keys.items() if v is not None}}
         values, self._overrides, self._trusted = dict(found), [], trusted
         for override in (nested(path, value) for path, value in given.items()):
@@ -114,7 +108,7 @@ class Config:
         self._base = values
         self.names = list(self._changes)
         self.files: dict[str, str] = {}  # those read so far
-        self._worlds: dict[str, tuple[WorldSpec, Callable[[], World]]] = {}
+        self._worlds: dict[str, tuple[WorldSpec, LazyWorld]] = {}
 
     def settings(self) -> list[Setting]:
         return [self.setting(name) for name in self.names]
@@ -139,7 +133,7 @@ class Config:
         setting = Setting(
             name,
             origin,
-            self._folder,
+            self._folder.resolve(),
             environment,
             compile_world,
             algorithm,
@@ -151,7 +145,7 @@ class Config:
             given_baseline=keys.baseline,
             shaping=keys.shaping,
             checkpoints=tuple(sorted(set(keys.checkpoints or algorithm.default_checkpoints))),
-            runs=keys.runs or algorithm.default_runs,
+            runs=keys.runs or max(algorithm.default_runs, len(environment.layout_seeds)),
             seed=keys.seed,
             evaluation=keys.evaluation,
             target_win_rate=keys.target_win_rate,
@@ -168,10 +162,10 @@ class Config:
             self.files[name] = self._embedded.get(name) or read_text(path)
         return self.files[name]
 
-    def _environment(self, value: Any) -> tuple[WorldSpec, Callable[[], World]]:
+    def _environment(self, value: Any) -> tuple[WorldSpec, LazyWorld]:
         block = _named_block(value, "environment", WORLDS)
         key = json.dumps(block, default=_identity, skipkeys=True)
         if key not in self._worlds:
             spec = validate(world_block(block["name"]), block, "environment").inlined(self._read)
-            self._worlds[key] = spec, cache(partial(_compile, spec, self._folder))
+            self._worlds[key] = spec, LazyWorld(spec, self._folder.resolve())
         return self._worlds[key]

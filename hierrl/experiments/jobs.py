@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -90,3 +90,12 @@ def run_job(job: Job, mdp: MDP, observed: Any) -> np.ndarray:
                 records[name][first : first + size, i] = value
         del snapshot  # or its table would live on beside the next batch's
     return records
+
+
+def run_on_a_layout(part: Setting, runs: range) -> np.ndarray:
+    """Compile the world here, since it would take longer to send, and too much room to keep."""
+    setting = replace(part).compiled()
+    with setting.blamed():
+        setting.algorithm.check(setting.task(), setting.world)
+        observed = setting.algorithm.observe(setting.world)
+        return run_job(Job.of(setting, runs), setting.world.mdp, observed)

@@ -3,6 +3,7 @@
 import platform
 import sys
 import time
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -18,7 +19,7 @@ from hierrl.experiments.folder import claim, default_folder, has_finished_result
 from hierrl.experiments.manifest import identity
 from hierrl.experiments.plan import Experiment
 from hierrl.experiments.results import Results, trial_blocks
-from hierrl.experiments.runner import missing_work, run_work
+from hierrl.experiments.runner import missing_work, run_work, saved_records
 from hierrl.experiments.settings import Setting
 from hierrl.experiments.speedups import speedups
 from hierrl.experiments.statistics import summarise
@@ -41,6 +42,12 @@ class RunOptions:
         if self.workers is not None and not 1 <= self.workers <= MAX_WORKERS:
             raise InputError(f"--workers: {self.workers} should be from 1 to {MAX_WORKERS}.")
 
+    def pool(self, layouts: int) -> AbstractContextManager[executors.Pool]:
+        """Return where to run jobs that compile this many layouts."""
+        return (
+            cluster(self.cluster) if self.cluster else executors.local_pool(self.workers, layouts)
+        )
+
     def in_default_folder(self, parent: Path, experiment: Experiment) -> "RunOptions":
         """Without `out`, choose a folder under `parent` that holds no other experiment."""
         if self.out is not None:
@@ -49,7 +56,7 @@ class RunOptions:
 
 
 def _notes(records: dict[Setting, np.ndarray]) -> list[str]:
-    notes = {note: None for cell in records for note in cell.world.all_notes}
+    notes = {note: None for cell in records for note in cell.notes}
     for cell, found in records.items():
         last, largest = found["episodes"][:, -1], cell.task().largest_intermediate
         if ((last["steps"] == cell.limit) & (last["intermediate"] > 10 * largest)).mean() > 0.5:
@@ -79,7 +86,7 @@ def _described(experiment: Experiment, records: dict[Setting, np.ndarray]) -> di
 
 
 def _tables(experiment: Experiment, records: dict[Setting, np.ndarray]) -> dict[str, Any]:
-    summaries = {cell: summarise(found) for cell, found in records.items()}
+    summaries = {cell: summarise(found, len(cell.layouts)) for cell, found in records.items()}
     summary = [
         {"setting": cell.name, **cell.point, **row}
         for cell, rows in summaries.items()
@@ -99,15 +106,11 @@ def run_experiment(experiment: Experiment, how: RunOptions) -> Results:
     with claim(how.out, experiment, how.plots, how.overwrite) as store:
         work, failures = missing_work(experiment.cells, store), []
         if work:
-            local = executors.threads(how.workers or executors.default_workers())
-            with cluster(how.cluster) if how.cluster else local as pool:
+            with how.pool(sum(bool(part.part_of) for part, _ in work)) as pool:
                 failures = run_work(work, pool, store)
         trained = time.perf_counter()
-        records = {
-            cell: store.load(cell.key, cell.runs)
-            for cell in experiment.cells
-            if not store.missing(cell.key, cell.runs)
-        }
+        saved = {cell: saved_records(cell.parts(), store) for cell in experiment.cells}
+        records = {cell: found for cell, found in saved.items() if found is not None}
         manifest, tables = _described(experiment, records), _tables(experiment, records)
         manifest |= {
             "complete": not failures,
@@ -121,7 +124,7 @@ def run_experiment(experiment: Experiment, how: RunOptions) -> Results:
             names = column_names(trial_blocks(records, slice(1)))
             writers["trials.csv"] = partial(write_csv, names=names, blocks=trial_blocks(records))
             publish(how.out, experiment, manifest, writers, how.plots)
-            store.keep_only(cell.key for cell in experiment.cells)
+            store.keep_only(part.key for cell in experiment.cells for part in cell.parts())
     if failures:
         kept = f" The rest is saved in {how.out}; the same command retries them." if how.out else ""
         raise JobsFailedError("\n".join([f"{len(failures)} jobs failed.{kept}", *failures[:20]]))

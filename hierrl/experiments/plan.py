@@ -2,7 +2,6 @@
 
 import json
 import math
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from itertools import product
 from typing import Annotated, Any
@@ -40,18 +39,13 @@ class Experiment:
         return list(self.cells[0].point)
 
 
-def _resolved_config(settings: list[Setting], sweep: SweepBlock, files: Mapping[str, str]) -> dict:
+def resolved_config(settings: list[Setting]) -> dict[str, Any]:
     """Return a config with what the settings share on top, and the rest in each."""
     configs = {setting.name: setting.as_config() for setting in settings}
     first = configs[settings[0].name]
     shared = {k: v for k, v in first.items() if all(c[k] == v for c in configs.values())}
     own = {name: {k: v for k, v in c.items() if k not in shared} for name, c in configs.items()}
-    config = shared | {"reward": shared.get("reward", {}), "settings": own}
-    if sweep.ratios or sweep.over:
-        config["sweep"] = sweep.model_dump(exclude_defaults=True)
-    if files and any(key.startswith("environment") for key in sweep.over):
-        config["files"] = dict(files)  # the sweep may name some, and they must travel with it
-    return config
+    return shared | {"reward": shared.get("reward", {}), "settings": own}
 
 
 def _column_value(value: Any) -> Any:
@@ -112,5 +106,9 @@ def plan(config: Config) -> Experiment:
             f"{config.origin}: runs: this would make {rows:,} rows of results; the limit is "
             f"{MAX_ROWS:,}. Use fewer runs, checkpoints or evaluation episodes."
         )
-    resolved = _resolved_config(settings, read_sweep(config), config.files)
+    resolved, sweep = resolved_config(settings), read_sweep(config)
+    if sweep.ratios or sweep.over:
+        resolved["sweep"] = sweep.model_dump(exclude_defaults=True)
+    if config.files and any(key.startswith(("environment", "machine")) for key in sweep.over):
+        resolved["files"] = dict(config.files)  # the sweep may name some, which must travel with it
     return Experiment(config.name, settings, cells, resolved)

@@ -74,6 +74,9 @@ def watch(
     setting: Setting, run: int = 0, checkpoint: int | None = None, optimal: bool = False
 ) -> Replay:
     """Train one run as `hierrl run` would, and return its first evaluation episode."""
+    if layouts := setting.layouts:
+        run, which = divmod(run, len(layouts))
+        setting = setting.on_layout(layouts[which], name=f"{setting.name}, layout {layouts[which]}")
     world, task, runs = setting.world, setting.task(), range(run, run + 1)
     algorithm: Algorithm = Planner(name="value-iteration") if optimal else setting.algorithm
     checkpoints = (

@@ -85,6 +85,7 @@ def trial_blocks(
             "won": episodes["won"].ravel().view(np.int8),
             **{name: episodes[name].ravel() for name in ("steps", "intermediate", "return")},
             **per_run,
+            **({"layout": np.resize(cell.layouts, len(found))[run]} if cell.layouts else {}),
         }
 
 

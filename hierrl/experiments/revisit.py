@@ -13,6 +13,7 @@ from hierrl.experiments.settings import Setting
 
 def _replays(cell: Setting, results: Results) -> bool:
     """Whether the cell's first run comes out as it was saved."""
+    cell = cell.parts()[0]
     trials, job = results.trials, Job.of(cell, range(1), judges_paths=False)
     found = run_job(job, cell.world.mdp, cell.algorithm.observe(cell.world))
     again = next(trial_blocks({cell: found}))

@@ -10,7 +10,8 @@ import numpy as np
 
 from hierrl.errors import InputError
 from hierrl.experiments.executors import Pool
-from hierrl.experiments.jobs import Job, run_job
+from hierrl.experiments.jobs import Job, run_job, run_on_a_layout
+from hierrl.experiments.lazy_worlds import PassingLayout
 from hierrl.experiments.settings import Setting
 from hierrl.experiments.store import Store
 from hierrl.mdp.model import MDP
@@ -23,20 +24,36 @@ Work = list[tuple[Setting, range]]
 
 
 def missing_work(cells: list[Setting], store: Store) -> Work:
-    by_key = {cell.key: cell for cell in sorted(cells, key=lambda cell: cell.runs)}
-    return [
-        (cell, runs)
-        for cell in cells
-        if by_key[cell.key] is cell
-        for runs in store.missing(cell.key, cell.runs)
-    ]
+    """Those on one layout come together, so that it is compiled as seldom as can be."""
+    parts = [part for cell in cells for part in cell.parts()]
+    by_key = {part.key: part for part in sorted(parts, key=lambda part: part.runs)}
+    wanted = [part for part in parts if by_key[part.key] is part]
+    wanted.sort(key=lambda part: getattr(part.compile_world, "seed", -1))
+    return [(part, runs) for part in wanted for runs in store.missing(part.key, part.runs)]
+
+
+def saved_records(parts: list[Setting], store: Store) -> np.ndarray | None:
+    """Return all the runs of these parts in turn, or None if any is missing."""
+    if any(store.missing(part.key, part.runs) for part in parts):
+        return None
+    first, *others = (store.load(part.key, part.runs) for part in parts)
+    if not others:
+        return first
+    records = np.empty((sum(part.runs for part in parts), first.shape[1]), first.dtype)
+    for i, found in enumerate((first, *others)):
+        records[i :: len(parts)] = found
+    return records
+
+
+def _is_passing(cell: Setting) -> bool:
+    return isinstance(cell.compile_world, PassingLayout)
 
 
 def _split(work: Work, workers: int) -> Iterator[tuple[Setting, range]]:
     """Cut the work into jobs: enough to keep all workers busy to the end, and none very long."""
     left = sum(len(runs) for _, runs in work)
     for cell, runs in work:
-        episode = min(cell.world.mdp.max_steps, 1000)
+        episode = 1000 if _is_passing(cell) else min(cell.world.mdp.max_steps, 1000)
         steps = max(cell.checkpoints, default=0) * (
             1 if cell.algorithm.unit == "steps" else episode
         )
@@ -55,6 +72,8 @@ def run_work(work: Work, pool: Pool, store: Store, judges_paths: bool = True) ->
     shared: dict[tuple[MDP, type], tuple[Any, Any]] = {}
 
     def submit(cell: Setting, runs: range) -> Future[np.ndarray]:
+        if _is_passing(cell):
+            return pool.executor.submit(run_on_a_layout, cell, runs)
         key = cell.world.mdp, type(cell.algorithm)
         if key not in shared:
             shared[key] = pool.share(cell.world.mdp), pool.share(cell.algorithm.observe(cell.world))

@@ -15,6 +15,7 @@ from pydantic import Field
 from hierrl.algorithms.base import Algorithm
 from hierrl.config.schema import Block, Steps, Whole, validate
 from hierrl.errors import InputError, located
+from hierrl.experiments.lazy_worlds import LazyWorld, PassingLayout
 from hierrl.rewards.block import Payment, Reward, amounts_of, as_written, check_names, paying
 from hierrl.rewards.events import Events, usual_events
 from hierrl.rewards.machine import LOSE, MachineBlock
@@ -25,6 +26,7 @@ from hierrl.usercode.loading import importing_from
 from hierrl.worlds.base import World, WorldSpec
 
 DEFAULT_GAMMA = 0.9
+_SEED_STRIDE = 0x9E3779B97F4A7C15  # far from any small difference between two seeds
 
 
 class Evaluation(Block):
@@ -55,6 +57,7 @@ class Setting:
     target_win_rate: float
     point: Mapping[str, Any] = field(default_factory=dict)  # in a sweep: each swept key's value
     also_labelled: frozenset[str] = frozenset()  # what the reward that this one came from pays
+    part_of: str | None = None  # if it is one layout of a setting that has several: that one's key
 
     def blamed(self) -> AbstractContextManager[None]:
         return located(self.origin)
@@ -96,9 +99,9 @@ class Setting:
     @cached_property
     def world(self) -> World:
         """With every event labelled, and its states extended by what the reward remembers."""
-        plain = self.compile_world()
+        plain, is_one_of_many = self.compile_world(), bool(self.layouts or self.part_of)
         with self._finding_code():
-            return self.scheme.applied_to(plain, self.environment.max_states)
+            return self.scheme.applied_to(plain, self.environment.most_states, is_one_of_many)
 
     @cached_property
     def phi(self) -> np.ndarray | None:
@@ -148,6 +151,49 @@ class Setting:
         }
         return replace(self, given_reward=reward, **changes)
 
+    @property
+    def layouts(self) -> tuple[int, ...]:
+        """If there are any, `world` is the first of them."""
+        return self.environment.layout_seeds
+
+    @property
+    def notes(self) -> list[str]:
+        """The world's. Of several layouts, only what is not about the first alone."""
+        return [
+            note for note in self.world.all_notes if not (self.layouts and "layout_seed" in note)
+        ]
+
+    def on_layout(
+        self, seed: int, world: Callable[[], World] | None = None, **changes: Any
+    ) -> "Setting":
+        """Each layout has random streams of its own. Without `world`, it is soon forgotten."""
+        source = self.compile_world
+        assert isinstance(source, LazyWorld)
+        return replace(
+            self,
+            origin=f"{self.origin}, layout {seed}".removeprefix(", "),
+            environment=source.on_layout(seed).spec,
+            compile_world=world or PassingLayout(source.name, seed, source),
+            seed=(self.seed + (seed + 1) * _SEED_STRIDE) % 2**63,
+            part_of=self.key,
+            **changes,
+        )
+
+    def parts(self, worlds: Mapping[int, Callable[[], World]] | None = None) -> list["Setting"]:
+        """Return a setting for each layout. Of n layouts, run r is on number r mod n."""
+        seeds = list(worlds or self.layouts)[: self.runs]
+        return [
+            self.on_layout(
+                seed, worlds[seed] if worlds else None, runs=len(range(i, self.runs, len(seeds)))
+            )
+            for i, seed in enumerate(seeds)
+        ] or [self]
+
+    def paying_as(self, other: "Setting") -> "Setting":
+        return self.with_reward(
+            other.reward, events=other.events, machine=other.machine, shaping=other.shaping
+        )
+
     def with_goal(self, amount: float) -> "Setting":
         return self.with_reward({**self.reward, "goal": validate(Payment, amount, "reward.goal")})
 
@@ -184,6 +230,8 @@ class Setting:
     @cached_property
     def key(self) -> str:
         """Names all that a run's results depend on, so that equal settings share their work."""
+        if self.part_of:
+            return f"{self.part_of}/{self.seed}"
         config = self.as_config()
         for ignored in ("runs", "target_win_rate"):
             del config[ignored]

@@ -12,6 +12,7 @@ import numpy as np
 
 from hierrl.experiments.columns import Row
 from hierrl.experiments.settings import Setting
+from hierrl.experiments.statistics import by_unit
 
 RESAMPLES = 1000
 
@@ -68,14 +69,22 @@ class Speedup(NamedTuple):
         return self.at_least if self.at_least == self.at_most else np.nan
 
 
-def budgets(records: list[np.ndarray], targets: list[float]) -> list[Budget]:
-    """Each of records[runs, checkpoints] must have the same runs."""
-    wins = [found["episodes"]["won"].sum(axis=2, dtype=np.int32) for found in records]
-    episodes, result = [found["episodes"].shape[2] for found in records], []
+def successes(records: np.ndarray, measure: str) -> np.ndarray:
+    """Return bool[runs, checkpoints, tries]."""
+    return records["episodes"]["won"] if measure == "won" else records[measure][..., None] == 1
+
+
+def budgets(
+    records: list[np.ndarray], targets: list[float], layouts: int = 0, measure: str = "won"
+) -> list[Budget]:
+    """Each of records[runs, checkpoints] must have the same runs. `measure` may be `best_path`."""
+    counts = [successes(found, measure) for found in records]
+    wins = [by_unit(count.sum(axis=2, dtype=np.int32), layouts) for count in counts]
+    episodes, result = [count.shape[2] for count in counts], []
     for i, resampled in enumerate(_resampled_wins(wins, episodes)):
         checkpoints, means = (
             records[i]["checkpoint"][0],
-            np.vstack([wins[i].mean(axis=0), resampled]),
+            np.vstack([counts[i].sum(axis=2).mean(axis=0), resampled]),
         )
         reached = means / episodes[i] >= targets[i] - 1e-12
         first = np.where(reached.any(axis=1), checkpoints[reached.argmax(axis=1)], np.inf)
@@ -100,9 +109,11 @@ def speedups(records: Mapping[Setting, np.ndarray]) -> list[Row]:
     if len({cell.name for cell in cells}) < 2:
         return []
     budget: dict[Setting, Budget] = {}
-    for runs in {cell.runs for cell in cells}:
-        alike = [cell for cell in cells if cell.runs == runs]
-        found = budgets([records[c] for c in alike], [c.target_win_rate for c in alike])
+    for runs, layouts in {(cell.runs, cell.layouts) for cell in cells}:
+        alike = [cell for cell in cells if (cell.runs, cell.layouts) == (runs, layouts)]
+        found = budgets(
+            [records[c] for c in alike], [c.target_win_rate for c in alike], len(layouts)
+        )
         budget |= zip(alike, found, strict=True)
 
     rows, baselines = [], _baseline_of(cells)

@@ -39,16 +39,24 @@ def bounded_interval(mean: float, sd: float, runs: int, most: float) -> tuple[fl
     return float(most * low), float(most * high)
 
 
-def win_interval(won: np.ndarray) -> tuple[float, float]:
+def by_unit(by_run: np.ndarray, layouts: int) -> np.ndarray:
+    """Runs on one layout are alike, so where there are several, return the mean of each."""
+    if not 1 < layouts < len(by_run):
+        return by_run
+    return np.array([by_run[i::layouts].mean(axis=0) for i in range(layouts)])
+
+
+def win_interval(won: np.ndarray, layouts: int = 0) -> tuple[float, float]:
     """Return a 95% interval for the win rate, from won[runs, episodes]."""
-    return bounded_interval(float(won.mean()), _sd(won.mean(axis=1)), len(won), 1.0)
+    rates = by_unit(won.mean(axis=1), layouts)
+    return bounded_interval(float(won.mean()), _sd(rates), len(rates), 1.0)
 
 
 def _sd(values: np.ndarray) -> float:
     return float(values.std(ddof=1)) if values.size > 1 else np.nan
 
 
-def summarise(records: np.ndarray) -> list[Row]:
+def summarise(records: np.ndarray, layouts: int) -> list[Row]:
     """Return a row for each checkpoint of records[runs, checkpoints]."""
     rows = []
     for at in records.T:
@@ -56,7 +64,7 @@ def summarise(records: np.ndarray) -> list[Row]:
             np.ascontiguousarray(at["episodes"][name])
             for name in ("won", "steps", "intermediate", "return")
         )
-        wins, (low, high) = np.count_nonzero(won), win_interval(won)
+        wins, (low, high) = np.count_nonzero(won), win_interval(won, layouts)
         others = [name for name in at.dtype.names if name not in _COLUMNS_OF_THEIR_OWN]
         rows.append(
             {
@@ -75,6 +83,7 @@ def summarise(records: np.ndarray) -> list[Row]:
                 "successful": float(at["successful"].mean()),
                 **{f"{name}_mean": float(at[name].mean()) for name in others},
                 "best_path": float(at["best_path"].mean()),
+                **({"layouts": min(layouts, len(won))} if layouts else {}),
             }
         )
     return rows

@@ -13,7 +13,16 @@ from hierrl.solvers.breakpoints import goal_regimes, round_between
 from hierrl.theory.first_success import success_by_sweep
 
 _USUAL_RATIOS = (1.0, 5.0, 50.0, 500.0)  # the paper's two are 5 and 500
-_LEARNT = ("checkpoint", "runs", "win_rate", "win_low", "win_high", "steps_mean", "steps_sd")
+_LEARNT = (
+    "checkpoint",
+    "runs",
+    "win_rate",
+    "win_low",
+    "win_high",
+    "steps_mean",
+    "steps_sd",
+    "layouts",
+)
 
 
 def _regimes(setting: Setting) -> list[tuple[float, int | None]]:
@@ -51,14 +60,14 @@ def sweep_tables(summaries: Mapping[Setting, list[Row]]) -> dict[str, list[Row]]
             task = cell.task()
             row = {"setting": cell.name, **cell.point, "goal": task.goal_reward}
             exact = dict.fromkeys(("optimal_steps", "optimal_win", "sweeps_to_success"), math.nan)
-            if (optimum := Optimum(task, cell.limit)).resolved:
+            if not cell.layouts and (optimum := Optimum(task, cell.limit)).resolved:
                 first = success_by_sweep(task, optimum).first
                 found = optimum.steps, optimum.expected.win_probability, first
                 exact |= {k: v for k, v in zip(exact, found, strict=True) if v is not None}
-            points.append(row | exact | {name: summary[-1][name] for name in _LEARNT})
+            points.append(row | exact | {k: summary[-1][k] for k in _LEARNT if k in summary[-1]})
 
             others = {"setting": cell.name} | {k: v for k, v in cell.point.items() if k != "ratio"}
-            if "ratio" in cell.point and repr(others) not in seen:
+            if "ratio" in cell.point and not cell.layouts and repr(others) not in seen:
                 seen.add(repr(others))
                 breakpoints += [
                     others | {"ratio": ratio, "optimal_steps": math.nan if steps is None else steps}

@@ -1,22 +1,41 @@
 """An audit for people: the three answers and the best repair, then the evidence."""
 
-from collections.abc import Mapping
+from collections.abc import Callable
+from dataclasses import replace
 
-from hierrl.audit.report import Repair, Report
+from hierrl.audit.report import LayoutsReport, Repair, Report, Reports
 from hierrl.audit.verdicts import baseline_name, factor, verdicts
 from hierrl.reports.tables import Table, number
 
 _QUESTIONS = {"faster": "Faster?", "same_path": "Same path?", "farmable": "Farmable?"}
 
 
-def answers(report: Report) -> list[tuple[str, str]]:
+def summary(report: Report | LayoutsReport) -> Report:
+    """Of several layouts, return the worst one's report, with the repairs that hold on all."""
+    if isinstance(report, Report):
+        return report
+    across = report.across
+    one = report.layouts[next(iter(report.layouts)) if across.worst is None else across.worst]
+    return replace(one, repairs=across.repairs, rejected_repairs=across.rejected_repairs)
+
+
+def answers(report: Report | LayoutsReport) -> list[tuple[str, str]]:
     asked = [(_QUESTIONS[key], answer) for key, answer in verdicts(report).items()]
+    if isinstance(report, LayoutsReport):
+        warnings = list({w: None for one in report.layouts.values() for w in one.warnings})
+        return asked + [("Warning", warning) for warning in warnings[:3]]
+    if report.layout is not None:
+        asked.insert(
+            0, ("One layout", f"This is layout_seed {report.layout}. For more, add --layouts 200.")
+        )
     return asked + [("Warning", warning) for warning in report.warnings]
 
 
 def facts(report: Report) -> str:
     theory, value = report.theory, report.paths.optimal.value
-    text = f"{report.states:,} states"
+    text = (
+        "" if report.layout is None else f"Layout {report.layout}: "
+    ) + f"{report.states:,} states"
     if report.dead_ends:
         text += f", {report.dead_ends:,} dead ends"
     text += f"; gamma {report.gamma:g}; V* {'unbounded' if value is None else format(value, '.7g')}"
@@ -77,20 +96,23 @@ def theory_tables(report: Report) -> list[Table]:
     return tables
 
 
-def print_audit(reports: Mapping[str, Report], theory: bool) -> None:
+def print_audit(reports: Reports, theory: bool, command_to_show: Callable[[str, int], str]) -> None:
     from rich.table import Table as Grid
     from rich.text import Text
 
     from hierrl.reports.console import out, print_tables, say, say_verbatim
 
-    for name, report in reports.items():
+    for name, whole in reports.items():
         out.rule(Text(name, "bold"), align="left")
         grid = Grid.grid(padding=(0, 2))
         grid.add_column(style="bold", no_wrap=True)
         grid.add_column(overflow="fold")
-        for question, answer in answers(report):
+        for question, answer in answers(whole):
             grid.add_row(question, Text(answer))
         out.print(grid)
+        if isinstance(whole, LayoutsReport) and whole.across.worst is not None:
+            say_verbatim(f"The worst: {command_to_show(whole.setting, whole.across.worst)}")
+        report = summary(whole)
         for repair in report.repairs[:1]:
             say(repair_heading(report, repair), "bold")
             say_verbatim(repair.yaml.rstrip())

@@ -1,12 +1,12 @@
 """One self-contained HTML page about an experiment."""
 
 from base64 import b64encode
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from jinja2 import Environment
 
-from hierrl.audit.report import Report
+from hierrl.audit.report import Reports
 from hierrl.experiments.replay import Replay
 from hierrl.experiments.results import Results
 from hierrl.reports import audit
@@ -22,7 +22,7 @@ def _embedded(image: bytes, kind: str = "png") -> str:
 def page(
     results: Results,
     config: str | None,
-    audits: Mapping[str, Report],
+    audits: Reports,
     episodes: Sequence[Replay],
     omissions: Sequence[str],
 ) -> str:

@@ -62,6 +62,7 @@ def steps_band(results: Results) -> Band:
 
     def band(row: Row) -> tuple[float, float, float]:
         mean, sd, runs = row["steps_mean"], row["steps_sd"], row["runs"]
+        runs = row["layouts"] if row.get("layouts", 0) > 1 else runs
         return mean, *bounded_interval(mean, sd, runs, results.longest_episode)
 
     return band

@@ -84,6 +84,8 @@ def summary_table(results: "Results") -> Table:
         columns["steps"] = lambda row: f"{row['steps_mean']:.1f}"
     runs = " or ".join(f"{n:,}" for n in sorted({row["runs"] for row in rows}))
     title = f"{manifest['name']}: {runs} {'run' if runs == '1' else 'runs'}"
+    if (layouts := rows[0].get("layouts", 0)) > 0:
+        title += f" over {layouts:,.0f} layouts"
     return _table(title, rows, manifest["swept"], columns, [legend, *manifest["notes"]])
 
 

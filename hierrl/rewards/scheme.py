@@ -54,10 +54,11 @@ class Scheme:
         mdp = with_events(world, self.derived(usual, machine), self.events)
         return mdp, product(mdp, Automaton(self.reward, machine), max_states)
 
-    def applied_to(self, world: World, max_states: int) -> World:
+    def applied_to(self, world: World, max_states: int, is_one_of_many: bool = False) -> World:
         """Return the world with every event labelled, and its states extended by any memory."""
         mdp, extended = self.product_with(world, max_states)
-        check_events([key for key in self.reward if event_of(key) != "machine"], mdp.labels)
+        if not is_one_of_many:  # an object may be on some layouts only
+            check_events([key for key in self.reward if event_of(key) != "machine"], mdp.labels)
         if extended is None:
             return replace(world, mdp=mdp, beneath=(world, slice(None)))
         found = _extended(replace(world, mdp=mdp), extended)

@@ -20,6 +20,7 @@ from hierrl.worlds.tiles import Tile
 if TYPE_CHECKING:
     from hierrl.worlds.imported.wins import WinRule
 
+DEFAULT_MAX_STATES = 5_000_000
 MaxStates = Annotated[Whole, Field(ge=1, le=50_000_000)]
 
 
@@ -44,6 +45,7 @@ class World:
     name_final: Callable[[int, Any], Any] | None = None  # from an edge and its label's `final`
     last_position: Callable[[int], np.ndarray | None] | None = None  # after an edge that ends
     letters: Mapping[str, str] = field(default_factory=dict)  # the event behind a map's letter
+    has_layouts: bool = False  # it is one of many, chosen by `layout_seed`
     beneath: tuple["World", np.ndarray | slice] | None = None  # and its state behind each of ours
 
     @property
@@ -96,15 +98,22 @@ def first_two(name: Any) -> tuple[int, int]:
     return name[0], name[1]
 
 
-def locator(codes: np.ndarray) -> Callable[[Any], int]:
-    """Return `World.locate` for a world whose own environment steps by these codes."""
+def _own_code(env: Any) -> int:
+    return getattr(getattr(env.unwrapped, "episode", None), "code", -1)
+
+
+def locator(codes: np.ndarray, code_of: Callable[[Any], int] = _own_code) -> Callable[[Any], int]:
+    """Return `World.locate` for a world whose states have these codes."""
     order = cache(codes.argsort)
 
     def locate(env: Any) -> int:
-        code = getattr(getattr(env.unwrapped, "episode", None), "code", -1)
-        s = order()[min(codes.searchsorted(code, sorter=order()), codes.size - 1)]
+        code = code_of(env)
+        s = order()[min(int(codes.searchsorted(code, sorter=order())), codes.size - 1)]
         if codes[s] != code:
-            raise InputError(f"{env} is in no state of the model. Make it with the same keys.")
+            raise InputError(
+                f"{env} is in no state of the model. Make it with the same keys, and "
+                "reset it with any layout_seed."
+            )
         return int(s)
 
     return locate
@@ -115,7 +124,7 @@ class WorldSpec(Block, ABC):
 
     name: str
     max_steps: Steps | None = None
-    max_states: MaxStates = 5_000_000
+    max_states: MaxStates | None = DEFAULT_MAX_STATES
 
     needs_a_win: ClassVar[bool] = True  # a drawn world with none is a mistake in the drawing
 
@@ -124,6 +133,15 @@ class WorldSpec(Block, ABC):
         """Two maps can have one MDP and yet look different to a network, so this names the text."""
         keys = {key: value for key, value in self.as_config().items() if key != "max_states"}
         return sha256(json.dumps(keys, sort_keys=True).encode()).hexdigest()
+
+    @property
+    def layout_seeds(self) -> tuple[int, ...]:
+        """Empty unless the config asks for several layouts."""
+        return ()
+
+    @property
+    def most_states(self) -> int:
+        return self.max_states or DEFAULT_MAX_STATES
 
     def inlined(self, read: Callable[[str], str]) -> Self:
         """Return the block with its files read in, so that it can be rerun anywhere."""

@@ -63,7 +63,7 @@ class Office(WorldSpec):
             actions=tuple(_MOVES),
             events=("goal", *LETTERS.values(), "step"),
             max_steps=self.max_steps,
-            max_states=self.max_states,
+            max_states=self.most_states,
         )
         positions = np.array([cell.on_the_plan for cell in cells])
         drawing = np.array([list(row.encode()) for row in PLAN], np.uint8)

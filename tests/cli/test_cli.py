@@ -18,7 +18,19 @@ from hierrl.reports.pictures import episode_figure, episode_gif
 from hierrl.reports.plots import new_figure, png
 from hierrl.reports.terminal_boards import print_episode
 
-COMMANDS = ["run", "sweep", "audit", "show", "report", "table", "figure", "verify", "init", "list"]
+COMMANDS = [
+    "run",
+    "sweep",
+    "audit",
+    "design",
+    "show",
+    "report",
+    "table",
+    "figure",
+    "verify",
+    "init",
+    "list",
+]
 NAMES = ["[red]x", "<script>", "=1+1", "$x", "$\\nope{$", "../x", "NA", ":smile:", 'a,"b"|_']
 
 
@@ -217,9 +229,9 @@ def test_a_character_that_the_usual_font_lacks_is_drawn_from_another():
 @pytest.mark.parametrize("error", ["ZeroDivisionError", "EOFError"])
 def test_a_crash_has_a_status_of_its_own(error):
     script = f"""
-from hierrl.audit import auditor
+from hierrl.audit import settings
 def crash(*a, **k): raise {error}
-auditor.audit_setting = crash
+settings.audit_setting = crash
 import hierrl.__main__"""
     done = subprocess.run([sys.executable, "-c", script, "audit", "maze"], capture_output=True)
     assert done.returncode == 3 and error.encode() in done.stderr

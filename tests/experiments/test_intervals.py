@@ -76,6 +76,7 @@ class Learner:
     def __init__(self, name, runs, median, spread, failing):
         self.median, self.spread, self.failing, self.point = median, spread, failing, {}
         self.name, self.runs, self.checkpoints, self.target_win_rate = name, runs, [1], 0.9
+        self.layouts = ()
         self.algorithm = SimpleNamespace(unit="episodes")
         rate = (1 - failing) * norm.cdf(np.log(CHECKPOINTS / median) / spread)
         self.budget = CHECKPOINTS[rate >= 0.9].min(initial=np.inf)

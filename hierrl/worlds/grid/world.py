@@ -48,7 +48,7 @@ def _world(grid: Grid, spec: WorldSpec, slip: Slip) -> World:
         n_actions=len(grid.actions),
         most_outcomes=1,
         labels=grid.labels,
-        max_states=spec.max_states,
+        max_states=spec.most_states,
         expected_states=grid.map.drawing.size
         * (len(grid.map.objects) + 1)
         * (1 if grid.rules.compass else 3),

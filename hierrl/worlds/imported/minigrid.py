@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
 from functools import partial
 from typing import Any, NamedTuple
@@ -43,14 +43,18 @@ def _what(thing: Any) -> str:
     return f"{state}{thing.color} {thing.type}"
 
 
+def pose_of(xy: Any, direction: Any, carrying: Any, things: Iterable[tuple[Any, int, int]]) -> Pose:
+    objects = tuple((_what(thing), x, y) for thing, x, y in things)
+    return Pose(int(xy[0]), int(xy[1]), int(direction), carrying and _what(carrying), objects)
+
+
 def _pose(env: Any) -> Pose:
     things = (
-        (_what(thing), i % env.width, i // env.width)
+        (thing, i % env.width, i // env.width)
         for i, thing in enumerate(env.grid.grid)
         if thing is not None and thing.type in ("door", *_CARRIED)
     )
-    x, y = map(int, env.agent_pos)
-    return Pose(x, y, int(env.agent_dir), env.carrying and _what(env.carrying), tuple(things))
+    return pose_of(env.agent_pos, env.agent_dir, env.carrying, things)
 
 
 def _board(env: Any) -> np.ndarray:
@@ -84,8 +88,8 @@ class MiniGrid(Family):
 
     def __init__(self, env: Any) -> None:
         super().__init__(env)
-        self._things: list[Any] = []
-        self._doors: list[int] = []
+        self.things: list[Any] = []
+        self.doors: list[int] = []
         self._places: dict[Any, set[Any]] = defaultdict(set)  # of each object, and of the agent
         self.succeeded = False  # in this step, the task asked for its reward
         self._is_read = self._is_wanted = self._clock_runs = self._hurries = False
@@ -95,16 +99,16 @@ class MiniGrid(Family):
         things = [thing for thing in cells if thing is not None and thing.type in _CARRIED]
         for thing in things:  # the list grows as boxes are looked into
             things += [thing.contains] if thing.contains is not None else []
-        self._things = things
-        self._doors = [i for i, thing in enumerate(cells) if thing and thing.type == "door"]
+        self.things = things
+        self.doors = [i for i, thing in enumerate(cells) if thing and thing.type == "door"]
         self._shut_at_first = self.shut_doors()
 
     def shut_doors(self) -> list[int]:
         cells = self.env.grid.grid
-        return [i for i in self._doors if not getattr(cells[i], "is_open", True)]
+        return [i for i in self.doors if not getattr(cells[i], "is_open", True)]
 
     def _named(self, thing: Any) -> Named:
-        number = next((i for i, other in enumerate(self._things) if other is thing), -1)
+        number = next((i for i, other in enumerate(self.things) if other is thing), -1)
         return Named(thing.color, number)
 
     def _underfoot(self) -> str | None:
@@ -208,7 +212,7 @@ class MiniGrid(Family):
         slots.trace.quiet_caller = self._step_code
         slots.declare_state(env, ("agent_pos", "agent_dir", "carrying"))
         slots.declare_state(env.grid, ("grid",))
-        for i in self._doors:
+        for i in self.doors:
             slots.declare_state(env.grid.grid[i], ("is_open", "is_locked"))
 
     def begin(self, state: Sequence[Slot]) -> None:
