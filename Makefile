@@ -4,7 +4,7 @@ BIN := .venv/bin
 PAPER := --out results/paper --overwrite
 FIGURES := $(addprefix figure,3 4 5 6 7 8 9)
 
-.PHONY: demo test test-oldest lint sweep tables table1 table4 table5 figures $(FIGURES) paper bench survey
+.PHONY: demo test test-oldest lint sweep tables table1 table4 table5 figures $(FIGURES) design paper bench survey
 .NOTPARALLEL:
 
 demo: .venv/.core
@@ -43,7 +43,12 @@ $(FIGURES): figure%: .venv/.core
 
 tables: table1 table4 table5
 figures: $(FIGURES)
-paper: tables figures
+paper: tables figures design
+
+# hierrl's own result: on 4door, a reward that is both fast and leaves the path alone.
+design: .venv/.core
+	rm -f results/paper/4door-design.yaml
+	$(BIN)/hierrl design 4door --out results/paper/4door-design.yaml
 
 bench: .venv/.bench
 	$(BIN)/python scripts/benchmark.py $(ONLY)

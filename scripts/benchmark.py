@@ -3,13 +3,13 @@
     python scripts/benchmark.py [GROUP ...]
 
 Run it on an idle machine.
-Groups: learning, planning, solving, machines, imports, commands, scale, deep.
+Groups: learning, planning, solving, machines, imports, layouts, designs, commands, scale, deep.
 """
 
 import sys
 from pathlib import Path
 
-from benchmarks import commands, deep, importing, learning, machines, planning, solving
+from benchmarks import commands, deep, importing, layouts, learning, machines, planning, solving
 
 from hierrl.experiments.columns import write_rows
 
@@ -19,6 +19,8 @@ GROUPS = {
     "solving": solving.measure,
     "machines": machines.measure,
     "imports": importing.measure,
+    "layouts": layouts.measure,
+    "designs": layouts.measure_designs,
     "commands": commands.measure,
     "scale": commands.measure_scale,
     "deep": deep.measure,

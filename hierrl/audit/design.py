@@ -18,7 +18,13 @@ from hierrl.audit.repairs import changes_to, sound_play
 from hierrl.audit.report import Learning
 from hierrl.audit.settings import layout_pool
 from hierrl.audit.speed import Course, Race, Trainer, kept_layouts, trainer
-from hierrl.audit.subgoals import MOST_SUBGOALS, bottlenecks, evenly, events_on_the_way
+from hierrl.audit.subgoals import (
+    MOST_SUBGOALS,
+    bottlenecks,
+    evenly,
+    events_astray,
+    events_on_the_way,
+)
 from hierrl.config.yaml_reader import dump_yaml
 from hierrl.errors import InputError
 from hierrl.experiments.executors import Pool
@@ -29,12 +35,13 @@ from hierrl.rewards.block import Payment, event_of
 from hierrl.rewards.events import EventBlock
 from hierrl.rewards.potentials import Shaping
 
-MOST_TRIES, FINALISTS, SHOWN = 90, 5, 3
+MOST_TRIES, FINALISTS, SHOWN = 80, 5, 3
 _SEARCH_RUNS, _FINAL_RUNS = 60, 200
 _FIRST_PATIENCE = 1024  # episodes, until some design has set a pace
 _NEARLY = 1.1  # budgets within this factor are equal
 
 Amounts = tuple[tuple[str, float], ...]  # added to the baseline
+Scores = dict[Amounts, float]  # about the episodes that each needs
 
 
 @dataclass(frozen=True)
@@ -58,16 +65,19 @@ def _rounded(amount: float) -> float:
 
 
 class _Search:
-    def __init__(self, setting: Setting, course: Course, advance: Callable[[int], Any]) -> None:
+    def __init__(
+        self, setting: Setting, course: Course, scores: Scores, advance: Callable[[int], Any]
+    ) -> None:
         self._baseline, self._advance = setting.baseline, advance
         self._layouts = self._baseline.parts(course.layouts)
         self._judges = [Judge(layout) for layout in self._layouts]
         self._race, self._course = Race(course, setting), course
         self._cells = {} if setting.layouts else bottlenecks(self._baseline)
+        self._events, self._astray = events_on_the_way(self._layouts), events_astray(self._layouts)
         labels = self._baseline.world.mdp.labels
         self._step = "step" if "step" in labels.events else "survive"
         self.win = float(np.abs(self._baseline.task().label_reward[labels.wins]).max()) or 1.0
-        self.scores: dict[Amounts, float] = {}
+        self.scores = scores
 
     def setting(self, amounts: Amounts) -> Setting:
         """A subgoal that could repeat is paid once."""
@@ -92,28 +102,29 @@ class _Search:
         return tuple((key, _rounded(amount)) for key, amount in amounts.items() if amount)
 
     def first_guesses(self) -> Iterator[Amounts]:
-        events, cells = events_on_the_way(self._layouts), list(self._cells)
-        spaced = [evenly(cells, most) for most in (4, MOST_SUBGOALS)]
-        for keys in (
-            events,
-            *([] if len(events) > 2 else [[*events, *some] for some in spaced]),
-            [],
-        ):
+        """Pay for the whole way, or only for its end, evenly or more and more."""
+        events, cells = self._events, list(self._cells)
+        with_cells = [[*events, *evenly(cells, most)] for most in (4, MOST_SUBGOALS)]
+        for keys in (events, events[-2:], events[-1:], *(with_cells * (len(events) <= 2)), []):
             for first, last in ((0.01, 0.1), (0.1, 0.1), (0.01, 0.01)):
-                amounts = dict(
-                    zip(keys, self.win * np.geomspace(first, last, len(keys)), strict=True)
-                )
+                shares = np.geomspace(last, first, len(keys))[::-1]
+                amounts = dict(zip(keys, self.win * shares, strict=True))
                 for penalty in (1e-4, 0):
                     yield self._plainest(amounts | {self._step: -penalty * self.win})
 
     def neighbours(self, amounts: Amounts) -> Iterator[Amounts]:
-        """Yield each design that drops one payment, then each that scales one."""
-        present = {self._step: 0.0} | dict(amounts)
-        for factor in (0, 10, 0.1):
+        """Yield each design that drops one payment, adds one, or scales one."""
+        present = dict(amounts)
+        for key in present:
+            yield self._plainest(present | {key: 0})
+        shares = {self._step: -1e-4} | dict.fromkeys(self._astray, -0.01)
+        for key, share in (shares | dict.fromkeys(self._events, 0.01)).items():
+            if key not in present and event_of(key) not in present:
+                yield self._plainest(present | {key: share * self.win})
+        for factor in (10, 0.1):
             for key, amount in present.items():
-                changed = amount * factor if amount else -1e-4 * factor * self.win
-                if abs(changed) <= self.win:
-                    yield self._plainest(present | {key: changed})
+                if abs(amount * factor) < self.win:
+                    yield self._plainest(present | {key: amount * factor})
 
     def score(self, amounts: Amounts, race: Race, runs: int, patience: float) -> float:
         """A design whose last few runs lag would be slow on other seeds, so that counts too."""
@@ -132,6 +143,13 @@ class _Search:
         finite = [amounts for amounts, score in self.scores.items() if score < math.inf]
         return sorted(finite, key=lambda amounts: self.scores[amounts] * 1.02 ** len(amounts))
 
+    @property
+    def finalists(self) -> list[Amounts]:
+        """The best, and the simplest of those that are not far behind."""
+        ranked = self.ranked
+        close = [one for one in ranked if self.scores[one] <= 1.5 * self.scores[ranked[0]]]
+        return list(dict.fromkeys([*ranked[: FINALISTS - 1], *sorted(close, key=len)[:1]]))
+
     def consider(self, amounts: Amounts) -> None:
         if not amounts or amounts in self.scores or len(self.scores) >= MOST_TRIES:
             return
@@ -148,13 +166,18 @@ class _Search:
     def run(self) -> None:
         for amounts in self.first_guesses():
             self.consider(amounts)
-        improved = set[Amounts]()
-        while (best := next(iter(self.ranked), None)) and best not in improved:
-            improved.add(best)
+        exhausted = set[Amounts]()
+
+        def most_promising() -> Amounts | None:
+            return next((one for one in self.ranked if one not in exhausted), None)
+
+        while len(self.scores) < MOST_TRIES and (best := most_promising()):
             for amounts in self.neighbours(best):
                 self.consider(amounts)
-                if self.ranked[0] != best:
+                if most_promising() != best:
                     break
+            else:
+                exhausted.add(best)
         self._advance(MOST_TRIES - len(self.scores))
 
 
@@ -170,7 +193,7 @@ def _over_the_setting(setting: Setting, design: Setting) -> dict[str, Any]:
 
 
 def _design(
-    setting: Setting, pool: Pool, learner: Trainer, advance: Callable[[int], Any]
+    setting: Setting, pool: Pool, learner: Trainer, scores: Scores, advance: Callable[[int], Any]
 ) -> Designs:
     if not setting.world.mdp.labels.wins.any():
         raise InputError("environment: no ending is a win, so there is no best path. Set `won`.")
@@ -179,16 +202,17 @@ def _design(
         learner, setting.target_win_rate, "best_path", kept_layouts(setting, seeds[:half][:10])
     )
     held_out = replace(course, layouts=kept_layouts(setting, seeds[half:] or seeds))
-    search = _Search(setting, course, advance)
-    search.run()
+    search = _Search(setting, course, scores, advance)
+    if not scores:
+        search.run()
 
     second, third = (replace(setting, seed=(setting.seed + n) % 2**63) for n in (1, 2))
-    finalists = search.ranked[:FINALISTS]
+    finalists = search.finalists
     proved = sound_on_all(
         pool, setting.baseline, [search.setting(amounts) for amounts in finalists]
     )
     again, last = Race(course, second), Race(held_out, third)
-    scores = {
+    rescored = {
         amounts: search.score(amounts, again, _FINAL_RUNS, 4 * search.scores[amounts])
         for amounts, played in zip(finalists, proved, strict=True)
         if played
@@ -197,7 +221,8 @@ def _design(
     def measured(one: Setting) -> Learning:
         return last.run(one, looks=[_FINAL_RUNS])
 
-    chosen = map(search.setting, sorted(scores, key=scores.__getitem__)[:SHOWN])
+    best = sorted(rescored, key=rescored.__getitem__)
+    chosen = map(search.setting, [*best[: SHOWN - 1], *sorted(best[SHOWN - 1 :], key=len)[:1]])
     found = [Design(one, _over_the_setting(setting, one), measured(one)) for one in chosen]
     found = [design for design in found if design.learning.verdict == "faster"]
     fastest = min((design.learning.budget or 0 for design in found), default=0)
@@ -217,16 +242,18 @@ def _design(
 
 
 def design_settings(settings: Sequence[Setting]) -> dict[str, Designs]:
-    """Settings that share a baseline and a learner share their training."""
+    """Settings that share a baseline and a learner share one search."""
     found, settings = {}, [setting.compiled() for setting in settings]
+    keys = [(one.baseline.key, one.target_win_rate, one.layouts) for one in settings]
+    searches: dict[Any, Scores] = {key: {} for key in keys}
     with (
         layout_pool(settings, RunOptions()) as pool,
         trainer() as learner,
-        tracked("Trying rewards", MOST_TRIES * len(settings)) as advance,
+        tracked("Trying rewards", MOST_TRIES * len(searches)) as advance,
     ):
-        for setting in settings:
+        for setting, key in zip(settings, keys, strict=True):
             with setting.blamed():
-                found[setting.name] = _design(setting, pool, learner, advance)
+                found[setting.name] = _design(setting, pool, learner, searches[key], advance)
     return found
 
 

@@ -191,8 +191,9 @@ class Race:
             return replace(found, verdict="same", speedup=1.0, speedup_low=1.0, speedup_high=1.0), 0
         if not (ours.episodes and theirs.episodes):
             return found, WORK
+        # The answer is about the layouts that were raced, so the run is the unit even then.
         course, both = self._course, [theirs.records, ours.records]
-        gain = speedup(*budgets(both, [course.target] * 2, len(course.layouts), course.measure))
+        gain = speedup(*budgets(both, [course.target] * 2, 0, course.measure))
         last = ours.records["episodes"][:, -1]
         return replace(
             found,

@@ -8,6 +8,7 @@ from hierrl.evaluation.policy import greedy
 from hierrl.evaluation.rollouts import trace
 from hierrl.experiments.settings import Setting
 from hierrl.mdp.graph import UNREACHABLE, steps_until
+from hierrl.rewards.block import event_of
 from hierrl.solvers.solution import solve
 from hierrl.streams import Purpose, streams
 
@@ -51,12 +52,25 @@ def events_on_the_way(layouts: Sequence[Setting]) -> list[str]:
     first, *others = map(_keys_on_the_path, layouts)
     carried = []
     for key in first:
-        event = key.partition("/")[0]
+        event = event_of(key)
         if all(key in keys for keys in others):
             carried.append(key)
-        elif all(any(other.partition("/")[0] == event for other in keys) for keys in others):
+        elif all(any(event_of(other) == event for other in keys) for keys in others):
             carried.append(event)
     return evenly(list(dict.fromkeys(carried)), MOST_SUBGOALS)
+
+
+def events_astray(layouts: Sequence[Setting]) -> list[str]:
+    """Return the events that can happen, but do not on any layout's best path."""
+    labels = layouts[0].world.mdp.labels
+    needed = {event_of(key) for layout in layouts for key in _keys_on_the_path(layout)}
+    possible = (
+        event
+        for label in np.flatnonzero(labels.occurs).tolist()
+        for event, *_ in labels.rows[label]
+    )
+    others = (*needed, *_EVERY_STEP, *labels.coded, "goal")
+    return [event for event in dict.fromkeys(possible) if event not in others]
 
 
 def bottlenecks(baseline: Setting) -> dict[str, tuple[int, int]]:

@@ -95,7 +95,7 @@ def watch(
 
     end, loop = mdp.tables.successor[path[-1]], 0
     ending = {mdp.won: "wins in", mdp.lost: "loses after"}.get(end, "runs out of time after")
-    ending += f" {path.size:,} steps"
+    ending += f" {path.size:,} step" + "s" * (path.size != 1)
     paid = path[task.paid_edges()[path]]
     if end < mdp.n_states and paid.size and (turns := np.flatnonzero(path == paid[-1])).size >= 3:
         loop, path = int(turns[2] - turns[1]), path[: turns[2] + 1]

@@ -241,7 +241,7 @@ def _world(probe: Probe, request: Request) -> World:
         notes=tuple(notes),
         win_rule=rule if wins else None,
         locate=Locator(probe.slots, raw.states, classes),
-        has_layouts=family.has_layouts,
+        has_layouts=family.has_layouts or request.fixed_reset,
         live_actions=probe.stack.actions,
     )
 

@@ -1,10 +1,12 @@
 """A compiled search, for an environment whose code is all MiniGrid's own."""
 
 from copy import deepcopy
+from inspect import isfunction
 from typing import Any
 
 import numpy as np
 from gymnasium import ObservationWrapper, wrappers
+from gymnasium.spaces import Discrete
 from minigrid.core import world_object
 from minigrid.core.actions import Actions
 
@@ -33,28 +35,32 @@ _KINDS = {
     getattr(world_object, name)
     for name in ("Wall", "Floor", "Goal", "Lava", "Door", "Key", "Ball", "Box")
 }
+_LIBRARIES = ("minigrid", "gymnasium", "typing")
 _AHEAD = ((1, 0), (0, 1), (-1, 0), (0, -1))
 
 
 def _is_minigrids(thing: Any) -> bool:
     """Its class is, and none of its methods has been replaced."""
     kind = type(thing)
-    methods = (getattr(kind, name, kind) for name in ("step", "reset", "_reward", "toggle"))
+    functions = [f for base in kind.__mro__ for f in vars(base).values() if isfunction(f)]
+    modules = {kind.__module__, *(function.__globals__["__name__"] for function in functions)}
     replaced = any(callable(getattr(kind, name, None)) for name in vars(thing))
-    return not replaced and all(
-        m.__module__.startswith(("minigrid.", "gymnasium.")) for m in (kind, *methods)
-    )
+    return not replaced and all(name.partition(".")[0] in _LIBRARIES for name in modules)
 
 
 def _has_stock_code(env: Any) -> bool:
     inner, *outer = layers_of(env)
-    harmless = (
-        type(layer) in (*CHECKS, wrappers.TimeLimit)
-        or (isinstance(layer, ObservationWrapper) and _is_minigrids(layer))
-        for layer in outer
+    harmless = (*CHECKS, wrappers.TimeLimit, ObservationWrapper)
+    return (
+        all(isinstance(layer, harmless) for layer in outer)
+        and all(map(_is_minigrids, (inner, *outer)))
+        and _stepping_class(inner) in _WINS_BY
+        and env.action_space == Discrete(len(Actions))
     )
-    steps = type(inner).step.__qualname__.partition(".")[0]
-    return _is_minigrids(inner) and steps in _WINS_BY and all(harmless)
+
+
+def _stepping_class(env: Any) -> str:
+    return str(type(env).step.__qualname__.partition(".")[0])
 
 
 def _identity(thing: Any) -> Any:
@@ -180,7 +186,7 @@ class Layout:
 
 
 def _target(env: Any) -> Any:
-    attribute = _WINS_BY[type(env).step.__qualname__.partition(".")[0]]
+    attribute = _WINS_BY[_stepping_class(env)]
     return attribute and getattr(env, attribute)
 
 
@@ -216,8 +222,11 @@ def import_stock(env: Any, seed: int, max_steps: int | None, max_states: int) ->
         inner.reset(seed=seed)
         family = MiniGrid(inner)
         family.after_reset()
-        things = [*filter(None, inner.grid.grid), *family.things]
-        if inner.carrying or not all(type(thing) in _KINDS for thing in things):
+        samples = {type(thing): thing for thing in (*inner.grid.grid, *family.things) if thing}
+        is_stock = samples.keys() <= _KINDS and all(
+            map(_is_minigrids, (inner.grid, *samples.values()))
+        )
+        if inner.carrying or not is_stock:
             return None
         if not (layout := Layout(inner, family)).fits_a_code:
             return None
