@@ -10,8 +10,9 @@ from hierrl.errors import InputError, located, suggest
 from hierrl.experiments.config import Config, Overrides
 from hierrl.experiments.pipeline import RunOptions, run_experiment
 from hierrl.experiments.plan import Experiment, cells_of, plan, read_sweep
-from hierrl.experiments.results import Results, load_results
+from hierrl.experiments.results import load_results
 from hierrl.experiments.solved import Solved
+from hierrl.findings import Audit, Results
 
 Folder = str | PathLike[str]
 Layouts = int | Sequence[int] | None  # a count, or the seeds
@@ -43,7 +44,7 @@ def _results(experiment: Experiment, out: Folder | None, *options: Any) -> Resul
         from hierrl.reports.plots import save_plots
 
         save_plots(results)
-    return results
+    return Results.of(results)
 
 
 def run(
@@ -100,7 +101,7 @@ def audit(
     from hierrl.audit.verdicts import as_json
 
     cells = cells_of(Config(config, set, layouts=layouts))
-    return as_json(audit_settings(cells, learn, RunOptions(None, workers, cluster)))
+    return Audit(as_json(audit_settings(cells, learn, RunOptions(None, workers, cluster))))
 
 
 def design(
@@ -126,4 +127,4 @@ def solve(config: Source, setting: str | None = None, *, set: Overrides | None =
 
 def load(folder: Folder) -> Results:
     """Read the results that a run or a sweep saved."""
-    return load_results(Path(folder))
+    return Results.of(load_results(Path(folder)))

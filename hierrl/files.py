@@ -64,7 +64,7 @@ def code_digest() -> str:
     """Names the source that computes results, since a git install changes within one version."""
     package, digest = Path(__file__).parent, hashlib.sha256()
     for source in sorted(package.rglob("*.py")):
-        if source.relative_to(package).parts[0] not in ("cli", "reports", "paper"):
+        if source.relative_to(package).parts[0] not in ("cli", "reports", "paper", "findings.py"):
             digest.update(source.read_bytes().replace(b"\r\n", b"\n"))
     return digest.hexdigest()[:12]
 

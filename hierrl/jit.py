@@ -19,6 +19,8 @@ i64 = cast(Callable[[Any], int], np.int64)
 u32 = cast(Callable[[Any], int], np.uint32)
 u64 = cast(Callable[[Any], int], np.uint64)
 
+INLINED = {"_nrt": False, "forceinline": True, "error_model": "numpy"}  # as `helper` compiles
+
 
 def _cached(function: Function, **options: bool) -> Function:
     compiled = numba.njit(nogil=True, error_model="numpy", **options)(function)

@@ -2,19 +2,29 @@
 
     python scripts/benchmark.py [GROUP ...]
 
-Run it on an idle machine.
-Groups: learning, planning, solving, machines, imports, layouts, designs, commands, scale, deep.
+Run it on an idle machine. GROUPS, below, names the groups.
 """
 
 import sys
 from pathlib import Path
 
-from benchmarks import commands, deep, importing, layouts, learning, machines, planning, solving
+from benchmarks import (
+    commands,
+    deep,
+    importing,
+    layouts,
+    learning,
+    machines,
+    planning,
+    rules,
+    solving,
+)
 
 from hierrl.experiments.columns import write_rows
 
 GROUPS = {
     "learning": learning.measure,
+    "rules": rules.measure,
     "planning": planning.measure,
     "solving": solving.measure,
     "machines": machines.measure,

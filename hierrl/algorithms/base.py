@@ -22,7 +22,7 @@ class Snapshot:
     checkpoint: int
     policy: Policy
     train_steps: np.ndarray | int
-    extras: Mapping[str, float] = field(default_factory=dict)  # more columns for the results
+    extras: Mapping[str, Any] = field(default_factory=dict)  # more columns for the results
     values: np.ndarray | None = None  # [S], where the policy's table holds no Q-values
 
 
@@ -35,7 +35,11 @@ class Algorithm(Block, ABC):
     default_runs: ClassVar[int] = 100
     plans: ClassVar[bool] = False  # it reads the true model, so its ties are meant to be exact
     learns_quickly: ClassVar[bool] = True  # so that the audit can afford to train it
-    step_cost: ClassVar[float] = 1.0  # roughly, in steps of Q-learning; it sizes the jobs
+
+    @property
+    def step_cost(self) -> float:
+        """Roughly, in steps of Q-learning. It sizes the jobs."""
+        return 1.0
 
     @property
     def unit(self) -> str:

@@ -10,7 +10,7 @@ consistent value, and only those states are revised.
 """
 
 from collections.abc import Iterator, Sequence
-from typing import Annotated, Any, ClassVar, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 
@@ -216,7 +216,9 @@ class Rmax(Algorithm):
     r_max: Amount | None = None
     replan: Annotated[str, one_of("episode", "known")] = "episode"
 
-    step_cost: ClassVar[float] = 20.0
+    @property
+    def step_cost(self) -> float:
+        return 20.0
 
     def check(self, task: Task, world: World) -> None:
         if task.gamma == 1:

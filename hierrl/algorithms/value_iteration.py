@@ -23,7 +23,10 @@ class Planner(Algorithm):
     default_checkpoints: ClassVar[tuple[int, ...]] = ()  # until convergence
     plans: ClassVar[bool] = True
     learns_quickly: ClassVar[bool] = False
-    step_cost: ClassVar[float] = 0.0
+
+    @property
+    def step_cost(self) -> float:
+        return 0.0
 
     def batch_size(self, mdp: MDP) -> int:
         return 10**9  # the plan is the same in every run

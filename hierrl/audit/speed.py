@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from hierrl.algorithms.base import Algorithm
-from hierrl.algorithms.q_learning import QLearning
+from hierrl.algorithms.tabular.blocks import QLearning
 from hierrl.audit.judge import Judge, repeatable_events
 from hierrl.audit.report import Learning, finite
 from hierrl.errors import InputError, JobsFailedError

@@ -18,17 +18,22 @@ class Format(StrEnum):
     LATEX = "latex"
 
 
+class Axis(StrEnum):
+    CHECKPOINT = "checkpoint"
+    TRAIN_STEPS = "train_steps"
+
+
 def _examine(
     results: "Results", run_code: bool
 ) -> tuple[dict[str, Any], list["Replay"], list[str]]:
     """Return each setting's audit and an episode, and why any of them had to be left out."""
     from hierrl.audit.settings import audit_settings
     from hierrl.experiments.replay import watch
-    from hierrl.experiments.revisit import saved_settings
+    from hierrl.experiments.revisit import saved_experiment
     from hierrl.progress import tracked
 
     try:
-        settings = saved_settings(results, run_code)
+        settings = saved_experiment(results, run_code).settings
     except UntrustedError as error:
         return {}, [], [f"No audit or pictures: {error}. If you trust the folder, add --run-code."]
     except InputError as error:
@@ -57,6 +62,11 @@ def report(
         Path | None,
         Option(metavar="DIR", help="Where to put report.html. Default: with the results."),
     ] = None,
+    plot: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="Save the curves instead: .png, .pdf or .svg."),
+    ] = None,
+    x: Annotated[Axis, Option("--x", help="The x axis of --plot.")] = Axis.CHECKPOINT,
     run_code: Annotated[
         bool,
         Option("--run-code", help="Run the Python code that the folder names, to audit its world."),
@@ -68,12 +78,19 @@ def report(
     from hierrl.files import read_text, write_text
     from hierrl.reports import export
     from hierrl.reports.console import print_tables, saved, say, say_verbatim
+    from hierrl.reports.manuscript import manuscript_tables
     from hierrl.reports.tables import result_tables
 
     results = load(folder)
-    if form != Format.CONSOLE:
-        write = export.markdown if form == Format.MARKDOWN else export.latex
-        say_verbatim("\n".join(map(write, result_tables(results))))
+    if plot is not None:
+        from hierrl.reports.plots import learning_curves, save
+
+        saved(save(learning_curves(results, x), plot))
+    if form == Format.MARKDOWN:
+        say_verbatim("\n".join(map(export.markdown, result_tables(results))))
+    elif form == Format.LATEX:
+        say_verbatim("\n".join(map(export.latex, manuscript_tables(results))))
+    if plot is not None or form != Format.CONSOLE:
         return
     from hierrl.reports.html import page
 

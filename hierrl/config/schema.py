@@ -10,6 +10,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 from hierrl.errors import InputError, shorten, suggest
 
 MAX_STEPS = 10**8
+UNION_TAGS = ("[constant]", "[schedule]")  # pydantic puts these in an error's path, like keys
 _BOUNDS = {
     "greater_than": "greater than",
     "greater_than_equal": "greater than or equal to",
@@ -117,5 +118,6 @@ def validate(model: type[SomeBlock], values: Any, key: str = "") -> SomeBlock:
     except ValidationError as failure:
         # A misspelt key also makes the right one go missing, so report the misspelling.
         error = min(failure.errors(), key=lambda error: error["type"] != "extra_forbidden")
-        path = ".".join(part for part in (key, *error["loc"]) if isinstance(part, str) and part)
+        parts = (part for part in (key, *error["loc"]) if isinstance(part, str) and part)
+        path = ".".join(part for part in parts if part not in UNION_TAGS)
         raise InputError(f"{path}: {_explain(model, error)}") from None

@@ -1,15 +1,20 @@
 """One policy's values and one of its episodes, ready to be drawn."""
 
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from hierrl.algorithms.base import Algorithm, Snapshot
 from hierrl.algorithms.value_iteration import Planner
-from hierrl.evaluation.policy import greedy, state_values
+from hierrl.errors import InputError
+from hierrl.evaluation.chain import unroll
+from hierrl.evaluation.exact import expectation
+from hierrl.evaluation.policy import Policy, greedy, state_values
 from hierrl.evaluation.rollouts import trace
 from hierrl.experiments.settings import Setting
+from hierrl.experiments.trained import on_its_layout, train_one
 from hierrl.solvers.solution import solve
 from hierrl.streams import Purpose, streams
 from hierrl.worlds.base import World
@@ -27,6 +32,7 @@ class Replay:
     rewards: np.ndarray  # unshaped, for each of them
     ending: str
     loop: int = 0  # the path ends with a loop of this many steps
+    win_probability: float | None = None  # the policy's, where this episode is a matter of luck
 
     @property
     def states(self) -> np.ndarray:
@@ -70,25 +76,28 @@ class Replay:
         return best
 
 
+def _win_probability(setting: Setting, policy: Policy) -> float | None:
+    mdp = setting.world.mdp
+    with suppress(InputError):  # past the limit of exact evaluation, the episode is still shown
+        if not mdp.predictable and mdp.labels.wins.any():
+            chain = unroll(mdp.tables, policy, 0, False)
+            return expectation(mdp, chain, setting.limit).win_probability
+    return None
+
+
 def watch(
     setting: Setting, run: int = 0, checkpoint: int | None = None, optimal: bool = False
 ) -> Replay:
     """Train one run as `hierrl run` would, and return its first evaluation episode."""
-    if layouts := setting.layouts:
-        run, which = divmod(run, len(layouts))
-        setting = setting.on_layout(layouts[which], name=f"{setting.name}, layout {layouts[which]}")
+    setting, run = on_its_layout(setting, run)
     world, task, runs = setting.world, setting.task(), range(run, run + 1)
     algorithm: Algorithm = Planner(name="value-iteration") if optimal else setting.algorithm
-    checkpoints = (
-        (checkpoint,) if checkpoint is not None else () if optimal else setting.checkpoints[-1:]
-    )
-    algorithm.check(task, world)
-    if optimal and not checkpoints:
+    if optimal and checkpoint is None:
         solution = solve(task)
         snapshot = Snapshot(0, greedy(solution.q), 0, values=solution.values())
     else:
-        rngs = streams(setting.seed, runs, Purpose.TRAINING)
-        snapshot = next(algorithm.train(task, algorithm.observe(world), checkpoints, rngs))
+        snapshot = train_one(replace(setting, algorithm=algorithm), run, checkpoint)
+    converged = algorithm.plans and checkpoint is None and (optimal or not setting.checkpoints)
     mdp, policy = task.mdp, snapshot.policy
     rngs = streams(setting.seed, runs, Purpose.EVALUATION, snapshot.checkpoint)
     actions, path = trace(mdp.tables, policy, rngs, setting.limit)
@@ -103,7 +112,7 @@ def watch(
     learnt = f"{algorithm.name} after {snapshot.checkpoint:,} {algorithm.unit}"
     return Replay(
         setting.name,
-        "the optimal policy" if algorithm.plans and not checkpoints else learnt,
+        "the optimal policy" if converged else learnt,
         world,
         state_values(policy, mdp.n_states) if snapshot.values is None else snapshot.values,
         path,
@@ -111,4 +120,5 @@ def watch(
         task.label_reward[mdp.tables.label[path]],
         ending,
         loop,
+        _win_probability(setting, policy),
     )

@@ -6,7 +6,7 @@ from hierrl.errors import InputError
 from hierrl.experiments.config import Config
 from hierrl.experiments.jobs import Job, run_job
 from hierrl.experiments.manifest import CONFIG, config_was_edited, made_by_this_version
-from hierrl.experiments.plan import plan
+from hierrl.experiments.plan import Experiment, plan
 from hierrl.experiments.results import Results, trial_blocks
 from hierrl.experiments.settings import Setting
 
@@ -34,7 +34,7 @@ def _belongs(cells: list[Setting], results: Results) -> bool:
     return not made_by_this_version(results.manifest) and _replays(cells[0], results)
 
 
-def saved_settings(results: Results, run_code: bool) -> list[Setting]:
+def saved_experiment(results: Results, run_code: bool) -> Experiment:
     """Raise UntrustedError if that needs the folder's code, and InputError if they changed."""
     assert results.folder is not None
     if config_was_edited(results.folder, results.manifest):
@@ -45,4 +45,4 @@ def saved_settings(results: Results, run_code: bool) -> list[Setting]:
     for name in config.names:
         if not _belongs([cell for cell in experiment.cells if cell.name == name], results):
             raise InputError(f"the world or the config of {name} has changed since it was run.")
-    return experiment.settings
+    return experiment

@@ -1,5 +1,6 @@
 """A setting's model and its solution, as arrays."""
 
+from abc import ABC, abstractmethod
 from functools import cached_property
 from typing import Any
 
@@ -10,12 +11,40 @@ from hierrl.experiments.settings import Setting
 from hierrl.solvers.solution import solve
 
 
-class Solved:
+class OverStates(ABC):
+    """A policy over a setting's states, with their names."""
+
+    def __init__(self, setting: Setting) -> None:
+        self._world, self.actions = setting.world, list(setting.world.mdp.actions)
+
+    @abstractmethod
+    def _action(self, s: int) -> int: ...
+
+    @cached_property
+    def states(self) -> list[Any]:
+        return [self._world.name(s) for s in range(self._world.mdp.n_states)]
+
+    @cached_property
+    def stages(self) -> list[str] | None:
+        """The reward machine's state in each, if there is a machine."""
+        stages = self._world.mdp.stages
+        return None if stages is None else [stages.names[i] for i in stages.of_state]
+
+    def act(self, env: Any) -> Any:
+        """Return the action in a live environment's present state, for its `step`."""
+        world = self._world
+        if world.locate is None:
+            raise InputError("this world has no live environment. Use policy[states.index(state)].")
+        a = self._action(world.locate(env))
+        return a if world.live_actions is None else world.live_actions[a]
+
+
+class Solved(OverStates):
     """S states, all of them non-terminal, and A actions. Rewards and values are unshaped."""
 
     def __init__(self, setting: Setting) -> None:
-        self._world, self._solution = setting.world, solve(setting.task())
-        self.gamma, self.actions = setting.gamma, list(self._world.mdp.actions)
+        super().__init__(setting)
+        self._solution, self.gamma = solve(setting.task()), setting.gamma
 
     def __repr__(self) -> str:
         size = f"{self._world.mdp.n_states:,} states, {len(self.actions)} actions"
@@ -57,20 +86,5 @@ class Solved:
         """[S, A]: the expected reward; -inf where an action is illegal."""
         return self._world.mdp.per_pair(self._solution.reward).copy()
 
-    @cached_property
-    def states(self) -> list[Any]:
-        return [self._world.name(s) for s in range(self._world.mdp.n_states)]
-
-    @cached_property
-    def stages(self) -> list[str] | None:
-        """The reward machine's state in each, if there is a machine."""
-        stages = self._world.mdp.stages
-        return None if stages is None else [stages.names[i] for i in stages.of_state]
-
-    def act(self, env: Any) -> Any:
-        """Return the optimal action in a live environment's present state, for its `step`."""
-        world = self._world
-        if world.locate is None:
-            raise InputError("this world has no live environment. Use policy[states.index(state)].")
-        a = int(self.policy[world.locate(env)])
-        return a if world.live_actions is None else world.live_actions[a]
+    def _action(self, s: int) -> int:
+        return int(self.policy[s])

@@ -56,6 +56,12 @@ def _sd(values: np.ndarray) -> float:
     return float(values.std(ddof=1)) if values.size > 1 else np.nan
 
 
+def _mean_of_known(values: np.ndarray) -> float:
+    """A run has no online return where none of its episodes has ended since the last checkpoint."""
+    known = values[~np.isnan(values)]
+    return float(known.mean()) if known.size else np.nan
+
+
 def summarise(records: np.ndarray, layouts: int) -> list[Row]:
     """Return a row for each checkpoint of records[runs, checkpoints]."""
     rows = []
@@ -81,7 +87,7 @@ def summarise(records: np.ndarray, layouts: int) -> list[Row]:
                 "intermediate_sd": _sd(intermediate),
                 "return_mean": float(total.mean()),
                 "successful": float(at["successful"].mean()),
-                **{f"{name}_mean": float(at[name].mean()) for name in others},
+                **{f"{name}_mean": _mean_of_known(at[name]) for name in others},
                 "best_path": float(at["best_path"].mean()),
                 **({"layouts": min(layouts, len(won))} if layouts else {}),
             }

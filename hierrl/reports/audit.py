@@ -7,7 +7,7 @@ from hierrl.audit.report import LayoutsReport, Repair, Report, Reports
 from hierrl.audit.verdicts import baseline_name, factor, verdicts
 from hierrl.reports.tables import Table, number
 
-_QUESTIONS = {"faster": "Faster?", "same_path": "Same path?", "farmable": "Farmable?"}
+QUESTIONS = {"faster": "Faster?", "same_path": "Same path?", "farmable": "Farmable?"}
 
 
 def summary(report: Report | LayoutsReport) -> Report:
@@ -20,7 +20,7 @@ def summary(report: Report | LayoutsReport) -> Report:
 
 
 def answers(report: Report | LayoutsReport) -> list[tuple[str, str]]:
-    asked = [(_QUESTIONS[key], answer) for key, answer in verdicts(report).items()]
+    asked = [(QUESTIONS[key], answer) for key, answer in verdicts(report).items()]
     if isinstance(report, LayoutsReport):
         warnings = list({w: None for one in report.layouts.values() for w in one.warnings})
         return asked + [("Warning", warning) for warning in warnings[:3]]

@@ -1,7 +1,8 @@
-"""Tables as Markdown and LaTeX."""
+"""Tables as Markdown, HTML and LaTeX."""
 
 import re
 from collections.abc import Callable, Sequence
+from html import escape as html_escape
 
 from hierrl.reports.tables import Table
 
@@ -33,6 +34,21 @@ def markdown(table: Table) -> str:
     return "\n\n".join([f"**{escape(table.title)}**", grid, *map(escape, table.notes)]) + "\n"
 
 
+def html(table: Table) -> str:
+    def line(tag: str, row: Sequence[str]) -> str:
+        sides = ("left" if i < table.text_columns else "right" for i in range(len(row)))
+        cells = (
+            f'<{tag} style="text-align: {side}">{html_escape(text)}</{tag}>'
+            for text, side in zip(row, sides, strict=True)
+        )
+        return f"<tr>{''.join(cells)}</tr>\n"
+
+    body = line("th", table.columns) + "".join(line("td", row) for row in table.rows)
+    notes = "".join(f'<p class="note">{html_escape(note)}</p>' for note in table.notes)
+    caption = f"<caption>{html_escape(table.title)}</caption>"
+    return f'<div class="scroll"><table>{caption}\n{body}</table></div>{notes}'
+
+
 def latex(table: Table) -> str:
     def escape(text: str) -> str:
         return "".join(_LATEX.get(symbol, symbol) for symbol in text)
@@ -40,13 +56,10 @@ def latex(table: Table) -> str:
     head, *body = _lines(table, escape, r"{} \\", " & ")
     sides = "l" * table.text_columns + "r" * (len(table.columns) - table.text_columns)
     caption = escape(" ".join([table.title + ".", *table.notes]))
-    lines = [r"\begin{table}", r"\centering", rf"\begin{{tabular}}{{{sides}}}", r"\hline", head]
-    lines += [
-        r"\hline",
-        *body,
-        r"\hline",
-        r"\end{tabular}",
-        rf"\caption{{{caption}}}",
-        r"\end{table}",
-    ]
-    return "\n".join(lines) + "\n"
+    if table.spans:
+        width = (len(table.columns) - 1) // len(table.spans)
+        spans = (rf"\multicolumn{{{width}}}{{c}}{{{escape(name)}}}" for name in table.spans)
+        head = " & ".join(["", *spans]) + " \\\\\n" + head
+    opening = [r"\begin{table}", r"\centering", rf"\caption{{{caption}}}"]
+    grid = [rf"\begin{{tabular}}{{{sides}}}", r"\hline", head, r"\hline", *body, r"\hline"]
+    return "\n".join([*opening, *grid, r"\end{tabular}", r"\end{table}"]) + "\n"

@@ -9,7 +9,7 @@ from jinja2 import Environment
 from hierrl.audit.report import Reports
 from hierrl.experiments.replay import Replay
 from hierrl.experiments.results import Results
-from hierrl.reports import audit
+from hierrl.reports import audit, export
 from hierrl.reports.pictures import episode_figure, episode_gif
 from hierrl.reports.plots import png, result_plots
 from hierrl.reports.tables import result_tables, summary_table
@@ -43,4 +43,5 @@ def page(
         },
         omissions=omissions,
         audit=audit,
+        as_html=export.html,
     )

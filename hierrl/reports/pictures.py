@@ -54,6 +54,8 @@ def episode_figure(episodes: Sequence[Replay]) -> Figure:
     figure.set_layout_engine("constrained")
     for episode, above, below in zip(episodes, axes, axes[len(episodes) :], strict=False):
         title = f"{episode.title[:40]}\n{episode.subtitle}\n{episode.ending}"
+        if episode.win_probability is not None:
+            title += f" ({episode.win_probability:.0%} of episodes win)"
         if episode.board is None:
             above.plot(np.cumsum(episode.rewards), marker=".")
             above.set_title(literal(title), fontsize=9)

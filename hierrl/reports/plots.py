@@ -7,15 +7,17 @@ from pathlib import Path
 from typing import Any
 
 import matplotlib
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.text import Text
 
+from hierrl.errors import InputError, shorten, suggest
 from hierrl.experiments.results import Results
 from hierrl.experiments.statistics import bounded_interval
 from hierrl.files import PLOT_FORMATS, picture_format, write_bytes
 from hierrl.reports.fonts import fonts_for
-from hierrl.reports.tables import Row, cell_title, checkpoint_name, missing, number
+from hierrl.reports.tables import Row, checkpoint_name, grouped, missing, number
 
 MAX_CURVES = 20
 
@@ -84,13 +86,6 @@ def label(axes: Axes, x: str, y: str) -> None:
     axes.grid(alpha=0.25)
 
 
-def grouped(rows: Sequence[Row], swept: Sequence[str]) -> dict[str, list[Row]]:
-    groups: dict[str, list[Row]] = {}
-    for row in rows:
-        groups.setdefault(cell_title(row, swept), []).append(row)
-    return groups
-
-
 def _frame(
     results: Results, groups: dict[str, Any], panels: int
 ) -> tuple[Figure, Any, dict[str, Any]]:
@@ -113,14 +108,44 @@ def _frame(
     return figure, axes, colours
 
 
-def learning_curves(results: Results) -> Figure:
+def _is_geometric(places: Sequence[float]) -> bool:
+    """Whether they lie more evenly on a logarithmic axis."""
+    if len(places) < 4 or min(places) <= 0 or min(np.diff(places)) <= 0:
+        return False
+    linear, logarithmic = (gaps.std() / gaps.mean() for gaps in np.diff([places, np.log(places)]))
+    return bool(logarithmic < linear)
+
+
+def _measure(results: Results, y: str) -> tuple[Band, str]:
+    if y in ("win_rate", "steps"):
+        return (win_band, "wins (%)") if y == "win_rate" else (steps_band(results), "mean steps")
+    known = {name.removesuffix("_mean"): name for row in results.rows["summary"] for name in row}
+    if y not in known or y == "setting":
+        raise InputError(f"y: {shorten(y)} is not in the summary. {suggest(y, known)}")
+    return lambda row: (row.get(known[y], np.nan),) * 3, y.replace("_", " ")
+
+
+def draw_curves(axes: Axes, results: Results, x: str, y: str, colours: dict[str, Any]) -> None:
+    """Draw a line for each title in `colours`."""
+    if x not in ("checkpoint", "train_steps"):
+        raise InputError(f"x: {shorten(x)} should be checkpoint or train_steps.")
+    groups, (band, name) = (
+        grouped(results.rows["summary"], results.manifest["swept"]),
+        _measure(results, y),
+    )
+    column = x if x == "checkpoint" else "train_steps_mean"
+    for title, colour in colours.items():
+        curve(axes, groups[title], column, band, color=colour, label=literal(title))
+    label(axes, checkpoint_name(results) if x == "checkpoint" else "training steps", name)
+    if all(_is_geometric([row[column] for row in groups[title]]) for title in colours):
+        axes.set_xscale("log")
+
+
+def learning_curves(results: Results, x: str = "checkpoint") -> Figure:
     groups = grouped(results.rows["summary"], results.manifest["swept"])
     figure, (wins, steps), colours = _frame(results, groups, 2)
-    for title, colour in colours.items():
-        curve(wins, groups[title], "checkpoint", win_band, color=colour)
-        curve(steps, groups[title], "checkpoint", steps_band(results), color=colour)
-    label(wins, checkpoint_name(results), "wins (%)")
-    label(steps, checkpoint_name(results), "mean steps")
+    draw_curves(wins, results, x, "win_rate", colours)
+    draw_curves(steps, results, x, "steps", colours)
     wins.set_ylim(-3, 103)
     steps.set_ylim(bottom=0)
     return figure

@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from hierrl.experiments.results import Results
 
 Row = Mapping[str, Any]
+REFINE = " Add checkpoints to refine it."
 
 
 @dataclass(frozen=True)
@@ -18,6 +19,7 @@ class Table:
     rows: Sequence[Sequence[str]]
     notes: Sequence[str] = field(default_factory=list)
     text_columns: int = 1  # this many are aligned left; the rest hold numbers
+    spans: Sequence[str] = ()  # in LaTeX: headings that share out the columns after the first
 
 
 def missing(value: Any) -> bool:
@@ -41,6 +43,13 @@ def cell_title(row: Row, swept: Sequence[str]) -> str:
     return ", ".join([row["setting"], *point])
 
 
+def grouped(rows: Sequence[Row], swept: Sequence[str]) -> dict[str, list[Row]]:
+    groups: dict[str, list[Row]] = {}
+    for row in rows:
+        groups.setdefault(cell_title(row, swept), []).append(row)
+    return groups
+
+
 def _table(
     title: str,
     rows: Sequence[Row],
@@ -55,11 +64,11 @@ def _table(
     return Table(title, ["setting", *swept, *columns], body, notes)
 
 
-def _win_rate(row: Row) -> str:
+def win_rate(row: Row) -> str:
     return f"{row['win_rate']:.0%} ({100 * row['win_low']:.0f}-{100 * row['win_high']:.0f})"
 
 
-def _steps(row: Row) -> str:
+def mean_steps(row: Row) -> str:
     return mean_and_sd(row["steps_mean"], row["steps_sd"])
 
 
@@ -67,12 +76,21 @@ def checkpoint_name(results: "Results") -> str:
     return results.manifest["unit"].replace("steps", "training steps")
 
 
+def sample_size(results: "Results") -> str:
+    rows = results.rows["summary"]
+    runs = " or ".join(f"{n:,}" for n in sorted({row["runs"] for row in rows}))
+    layouts = rows[0].get("layouts", 0)
+    return f"{runs} {'run' if runs == '1' else 'runs'}" + f" on {layouts:,.0f} layouts" * (
+        layouts > 0
+    )
+
+
 def summary_table(results: "Results") -> Table:
     rows, manifest = results.rows["summary"], results.manifest
     columns: dict[str, Callable[[Row], str]] = {
         checkpoint_name(results): lambda row: number(row["checkpoint"], ","),
-        "wins (95% CI)": _win_rate,
-        "steps": _steps,
+        "wins (95% CI)": win_rate,
+        "steps": mean_steps,
         "subgoals": lambda row: number(row["intermediate_mean"], ".2f"),
     }
     legend = "subgoals: intermediate reward earned."
@@ -82,10 +100,10 @@ def summary_table(results: "Results") -> Table:
     if any("known_mean" in row for row in rows):
         columns["known"] = lambda row: number(row.get("known_mean"), ",.0f")
         columns["steps"] = lambda row: f"{row['steps_mean']:.1f}"
-    runs = " or ".join(f"{n:,}" for n in sorted({row["runs"] for row in rows}))
-    title = f"{manifest['name']}: {runs} {'run' if runs == '1' else 'runs'}"
-    if (layouts := rows[0].get("layouts", 0)) > 0:
-        title += f" over {layouts:,.0f} layouts"
+    elif any("train_return_mean" in row for row in rows):
+        columns["online return"] = lambda row: number(row.get("train_return_mean"), ",.4g")
+        legend += " online return: of the training episodes since the row above."
+    title = f"{manifest['name']}: {sample_size(results)}"
     return _table(title, rows, manifest["swept"], columns, [legend, *manifest["notes"]])
 
 
@@ -107,8 +125,8 @@ def sweep_table(results: "Results") -> Table:
         "goal": lambda row: number(row["goal"]),
         "optimal steps": lambda row: number(row["optimal_steps"], ",.4g"),
         "sweeps to success": lambda row: number(row["sweeps_to_success"]),
-        "learner's wins": _win_rate,
-        "learner's steps": _steps,
+        "learner's wins": win_rate,
+        "learner's steps": mean_steps,
     }
     rows = results.rows["sweep"]
     last = " or ".join(f"{n:,}" for n in sorted({row["checkpoint"] for row in rows})[-3:])
@@ -163,7 +181,7 @@ def speedup_table(results: "Results") -> Table:
         f"{t:.4g}%" for t in sorted({100 * row["target_win_rate"] for row in rows})
     )
     columns = {"budget": _budget, "speed-up": _speedup, "95% CI": _speedup_interval}
-    note = "A budget is the first checkpoint on target. Add checkpoints to refine it."
+    note = "A budget is the first checkpoint on target." + REFINE
     title = f"Budget to win {targets}, against {rows[0]['setting']}"
     return _table(title, rows, results.manifest["swept"], columns, [note])
 

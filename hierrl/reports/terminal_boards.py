@@ -119,6 +119,8 @@ def print_episode(episode: Replay) -> None:
             [Table("The path", ["step", "state", "action", "reward", "value"], rows, notes, 3)]
         )
     say(f"It {episode.ending}: {spell(actions, _MAX_LISTED_STEPS)}.")
+    if episode.win_probability is not None:
+        say(f"That is one sampled episode. The policy wins {episode.win_probability:.1%} of them.")
     if episode.stages:
         passed = [name + (f" after step {step}" if step else "") for name, step in episode.stages]
         say(f"The machine is in {spell(passed)}.")

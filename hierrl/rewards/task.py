@@ -99,10 +99,15 @@ class Task:
         return None if self.phi is None else np.append(self.phi, [0.0, 0.0])
 
     @cached_property
+    def unshaped_reward(self) -> np.ndarray:
+        """float64[E]"""
+        return self.label_reward[self.mdp.tables.label]
+
+    @cached_property
     def edge_reward(self) -> np.ndarray:
         """float64[E]: what learners see, r + gamma Phi(s') - Phi(s)."""
         t, phi = self.mdp.tables, self.potential
-        reward = self.label_reward[t.label]
+        reward = self.label_reward[t.label] if phi is not None else self.unshaped_reward
         return (
             reward if phi is None else reward + self.gamma * phi[t.successor] - phi[self.mdp.source]
         )

@@ -94,7 +94,7 @@ def timed(module, name):
             spent[0] += time.thread_time() - began
         return result
     setattr(module, name, outer)
-timed("hierrl.algorithms.q_learning", "_learn")
+timed("hierrl.algorithms.tabular.blocks", "learn")
 timed("hierrl.evaluation.rollouts", "_play")
 timed("hierrl.evaluation.success", "longest_wins")
 timed("hierrl.evaluation.detour", "longest_wins")

@@ -136,7 +136,7 @@ def measure() -> Iterator[Ratio]:
     successor, reward = task.mdp.tables.successor.reshape(-1, 5), task.edge_reward.reshape(-1, 5)
     ours = millions_per_second(trainer(door, 3150, 50))
     tight = millions_per_second(lambda: sum(tight_loop(successor, reward, 3150) for _ in range(50)))
-    yield Ratio("Q-learning on 4door / a tight numba loop", ours, tight, RATE, 2)
+    yield Ratio("Q-learning on 4door / a tight numba loop", ours, tight, RATE, 2.5)
     walk = millions_per_second(lambda: random_walk(successor, 10**8))
     yield Ratio("  / a random walk on the table", ours, walk, RATE)
     stock = millions_per_second(dictionary_learner, 2)

@@ -191,10 +191,38 @@ def test_world_contract(world):
 def test_algorithm_contract(name, world):
     """A run does not depend on the workers, the other runs or the other checkpoints."""
     base = config(EXAMPLES[world], algorithm=name, evaluation={"episodes": 3})
-    if world == "office":
-        base["machine"] = {"edges": [["start", "win", "a", 1]]}
     many = hierrl.run(base | {"checkpoints": [0, 7, 60]}, runs=3, workers=2).trials
     few = hierrl.run(base | {"checkpoints": [60]}, runs=2, workers=1).trials
-    assert many.query("checkpoint == 60 and run < 2").reset_index(drop=True).equals(few)
+    same = few.columns.drop("train_return", errors="ignore")  # it is since the last checkpoint
+    assert many.query("checkpoint == 60 and run < 2").reset_index(drop=True)[same].equals(few[same])
     assert np.isfinite(many["return"]).all()  # an illegal action would pay -inf
     assert not hierrl.run(base | {"checkpoints": [0, 7, 60]}, runs=3, seed=1).trials.equals(many)
+
+
+FADING = {"start": 0.5, "end": 0.002, "decay": 0.9995}
+LONG_TRAINING = {
+    "value-iteration": ({}, 300),
+    "rmax": ({"m": 3000}, 20_000),
+    "dqn": ({"epsilon": 1, "target_interval": 20}, 3000),
+    # These learn the values of how they act, so they must come to act greedily.
+    "sarsa": ({"alpha": FADING, "epsilon": {"start": 1, "end": 0.02, "decay": 0.9998}}, 200_000),
+}
+LONG_TRAINING["expected-sarsa"] = LONG_TRAINING["sarsa"]
+
+
+@pytest.mark.parametrize("name", ALGORITHMS)
+def test_every_algorithm_learns_a_world_with_chance(name):
+    world = grid("S.~ ..G", moves="compass", slip=0.3)
+    keys, episodes = LONG_TRAINING.get(name, ({"alpha": FADING, "epsilon": 1}, 40_000))
+    if name in ("a2c", "ppo"):
+        keys, episodes = {}, 6000
+    chosen = setting(world, {"goal": 1}, algorithm={"name": name, **keys})
+    found, best = train(chosen, [episodes]), solve(chosen.task())
+    if found.policy.samples:  # it has no Q, so weigh the true one by its chances
+        np.testing.assert_allclose(
+            (found.policy.table[0] * best.q).sum(axis=1), best.v[:-2], atol=0.05
+        )
+    else:
+        np.testing.assert_allclose(
+            found.policy.table[0], best.q, atol=0.1 if name == "dqn" else 0.05
+        )

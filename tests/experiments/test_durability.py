@@ -13,7 +13,7 @@ import pytest
 from support import ROOT, config, grid
 
 import hierrl
-from hierrl.algorithms.q_learning import QLearning
+from hierrl.algorithms.tabular.blocks import QLearning
 from hierrl.experiments.store import open_store
 
 LONG = ("run", "4door", "--runs", "1200", "--no-plot")

@@ -9,7 +9,7 @@ import pytest
 from support import config, grid
 
 import hierrl
-from hierrl.algorithms.q_learning import QLearning
+from hierrl.algorithms.tabular.blocks import QLearning
 from hierrl.config.yaml_reader import dump_yaml
 
 SMALL = config(grid(">.G"), runs=3)

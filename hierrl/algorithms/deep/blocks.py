@@ -26,7 +26,10 @@ class Deep(Algorithm):
 
     default_runs: ClassVar[int] = 10
     learns_quickly: ClassVar[bool] = False
-    step_cost: ClassVar[float] = 2000.0
+
+    @property
+    def step_cost(self) -> float:
+        return 2000.0
 
     def check(self, task: Task, world: World) -> None:
         if not (find_spec("jax") and find_spec("optax")):
