@@ -37,7 +37,7 @@ _COUNT = np.dtype([("successor", "u4"), ("n", "i4"), ("next", "i4")])  # a linke
 _STATE = np.dtype([("ties", "u8"), ("settled", "i8"), ("seen", "i8")])
 _TOTALS = np.dtype(
     [(name, "i8") for name in ("episodes", "steps", "counts", "ripe", "epoch", "passes", "work")]
-    + [("precision", "f8")]
+    + [("precision", "f8"), ("returns", "f8")]
 )
 
 
@@ -154,7 +154,13 @@ def _admit_ripe_pairs(model: Model) -> None:
 
 @tight_kernel
 def _explore(
-    world: Tables, model: Model, eager: bool, max_steps: int, rngs: np.ndarray, episodes: int
+    world: Tables,
+    unshaped: np.ndarray,
+    model: Model,
+    eager: bool,
+    max_steps: int,
+    rngs: np.ndarray,
+    episodes: int,
 ) -> bool:
     """Play up to `episodes`; return False on pausing. `world` is only ever sampled."""
     totals = model.totals[0]
@@ -169,6 +175,7 @@ def _explore(
             index = s * world.n_actions + pick(model.states[s]["ties"], bits)
             rng, edge = sample_edge(world, index, rng)
             s, steps = i64(world.successor[edge]), steps + 1
+            totals["returns"] += unshaped[edge]
             _count(model, index, s)
             if eager:
                 _admit_ripe_pairs(model)
@@ -251,10 +258,9 @@ class Rmax(Algorithm):
             np.empty((1, mdp.n_actions)),
         )
 
-    def explore(self, mdp: MDP, model: Model, rngs: np.ndarray, episodes: int) -> None:
-        while not _explore(
-            mdp.tables, model, self.replan == "known", mdp.max_steps, rngs, episodes
-        ):
+    def explore(self, task: Task, model: Model, rngs: np.ndarray, episodes: int) -> None:
+        world, eager = (task.mdp.tables, task.unshaped_reward), self.replan == "known"
+        while not _explore(*world, model, eager, task.mdp.max_steps, rngs, episodes):
             stop_if_asked()
 
     def train(
@@ -262,11 +268,13 @@ class Rmax(Algorithm):
     ) -> Iterator[Snapshot]:
         model, known, policy = self.new_model(task), -1, None
         for episodes in checkpoints:
-            self.explore(task.mdp, model, rngs, episodes)
+            played, model.totals["returns"] = episodes - int(model.totals["episodes"][0]), 0
+            self.explore(task, model, rngs, episodes)
             before, known = known, int(model.pairs["known"].sum())
             if policy is None or known != before:
                 policy = greedy(solve_induced(model, task.mdp).q)
-            yield Snapshot(episodes, policy, model.totals["steps"], {"known": known})
+            extras = {"train_return": model.totals["returns"] / (played or np.nan), "known": known}
+            yield Snapshot(episodes, policy, model.totals["steps"], extras)
 
 
 def _least_r_max(task: Task) -> float:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from numba import literally, njit
+from numba import njit
 
 from benchmarks.measuring import SUBGOALS, Ratio, millions_per_second, random_map, setting, trainer
 from hierrl.jit import u64
@@ -45,59 +45,62 @@ def _best(q: np.ndarray, s: int) -> float:
     return float(best)
 
 
-@njit(_nrt=False)
-def _train(
-    rule: int,
-    t: Tables,
-    reward: np.ndarray,
-    memory: Any,
-    rates: Any,
-    episodes: int,
-    limit: int,
-    rng: int,
-) -> int:
-    """The tables have two more rows, of zeros, for the endings."""
-    literally(rule)  # so that each rule is compiled alone
-    (q, halves, tried, n_tried, visited), (alpha, epsilon, gamma) = memory, rates
-    n, steps, n_visited = t.n_actions, 0, 0
-    for episode in range(episodes):
-        epsilon = max(0.999**episode, 0.5) if rule == SCHEDULED else epsilon
-        s, a = 0, -1
-        for _ in range(limit):
-            if rule != SARSA or a < 0:
-                rng, a = _choose(q, s, epsilon, rng)
-            rng, edge = sample_edge(t, s * n + a, rng)
-            after, then = t.successor[edge], -1
-            if rule == DOUBLE_Q:
-                rng, bits = draw(rng)
-                one = below(bits, 2)
-                rng, b = _greedy(halves[one], after, rng)
-                target = reward[edge] + gamma * halves[1 - one, after, b]
-                halves[one, s, a] += alpha * (target - halves[one, s, a])
-                q[s, a] = halves[0, s, a] + halves[1, s, a]
-            else:
-                if rule == SARSA:
-                    rng, then = _choose(q, after, epsilon, rng)
-                future = q[after, then] if rule == SARSA else _best(q, after)
-                if rule == EXPECTED_SARSA:
-                    future *= 1 - epsilon
-                    for b in range(n):
-                        future += epsilon / n * q[after, b]
-                q[s, a] += alpha * (reward[edge] + gamma * future - q[s, a])
-            if rule == DYNA_Q:
-                visited[n_visited], n_visited = s, n_visited + (n_tried[s] == 0)
-                if not tried[s, n + a]:  # a list of the actions, and then a flag for each
-                    tried[s, n_tried[s]], tried[s, n + a], n_tried[s] = a, 1, n_tried[s] + 1
-                for _ in range(PLANNING_STEPS):
+def _compiled(rule: int) -> Any:
+    """`rule` is a constant to the compiler, so each loop has only its own branches."""
+
+    @njit(_nrt=False)
+    def train(
+        t: Tables,
+        reward: np.ndarray,
+        memory: Any,
+        rates: Any,
+        episodes: int,
+        limit: int,
+        rng: int,
+    ) -> int:
+        """The tables have two more rows, of zeros, for the endings."""
+        (q, halves, tried, n_tried, visited), (alpha, epsilon, gamma) = memory, rates
+        n, steps, n_visited = t.n_actions, 0, 0
+        for episode in range(episodes):
+            epsilon = max(0.999**episode, 0.5) if rule == SCHEDULED else epsilon
+            s, a = 0, -1
+            for _ in range(limit):
+                if rule != SARSA or a < 0:
+                    rng, a = _choose(q, s, epsilon, rng)
+                rng, edge = sample_edge(t, s * n + a, rng)
+                after, then = t.successor[edge], -1
+                if rule == DOUBLE_Q:
                     rng, bits = draw(rng)
-                    old = visited[below(bits, n_visited)]
-                    b = tried[old, below(bits << u64(32), n_tried[old])]
-                    target = reward[old * n + b] + gamma * _best(q, t.successor[old * n + b])
-                    q[old, b] += alpha * (target - q[old, b])
-            s, a, steps = after, then, steps + 1
-            if s >= t.n_states:
-                break
-    return steps
+                    one = below(bits, 2)
+                    rng, b = _greedy(halves[one], after, rng)
+                    target = reward[edge] + gamma * halves[1 - one, after, b]
+                    halves[one, s, a] += alpha * (target - halves[one, s, a])
+                    q[s, a] = halves[0, s, a] + halves[1, s, a]
+                else:
+                    if rule == SARSA:
+                        rng, then = _choose(q, after, epsilon, rng)
+                    future = q[after, then] if rule == SARSA else _best(q, after)
+                    if rule == EXPECTED_SARSA:
+                        future *= 1 - epsilon
+                        for b in range(n):
+                            future += epsilon / n * q[after, b]
+                    q[s, a] += alpha * (reward[edge] + gamma * future - q[s, a])
+                if rule == DYNA_Q:
+                    visited[n_visited], n_visited = s, n_visited + (n_tried[s] == 0)
+                    if not tried[s, n + a]:  # a list of the actions, and then a flag for each
+                        tried[s, n_tried[s]], tried[s, n + a], n_tried[s] = a, 1, n_tried[s] + 1
+                    for _ in range(PLANNING_STEPS):
+                        rng, bits = draw(rng)
+                        old = visited[below(bits, n_visited)]
+                        b = tried[old, below(bits << u64(32), n_tried[old])]
+                        target = reward[old * n + b] + gamma * _best(q, t.successor[old * n + b])
+                        q[old, b] += alpha * (target - q[old, b])
+                s, a, steps = after, then, steps + 1
+                if s >= t.n_states:
+                    break
+        return steps
+
+    return train
 
 
 def _ratio(name: str, rule: int, chosen: Any, episodes: int, runs: int, target: float) -> Ratio:
@@ -108,7 +111,7 @@ def _ratio(name: str, rule: int, chosen: Any, episodes: int, runs: int, target: 
         0.0 if rule == SCHEDULED else chosen.algorithm.epsilon,
         task.gamma,
     )
-    loop = njit(lambda *arguments: _train(rule, *arguments))
+    loop = _compiled(rule)
 
     def one_run(run: int) -> int:
         rows = len(blank) * (rule == DYNA_Q)

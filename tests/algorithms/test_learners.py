@@ -137,7 +137,7 @@ def test_r_max_is_at_least_0_and_the_largest_reward():
 def explored(chosen, episodes):
     problem = chosen.task()
     model = chosen.algorithm.new_model(problem)
-    chosen.algorithm.explore(problem.mdp, model, streams(0, range(1), Purpose.TRAINING), episodes)
+    chosen.algorithm.explore(problem, model, streams(0, range(1), Purpose.TRAINING), episodes)
     return problem, model
 
 

@@ -100,11 +100,12 @@ def test_a_schedule_of_epsilon_shows_in_the_online_return():
     assert list(summary.train_return_mean) == pytest.approx([6.25, 8.75, 10], abs=0.1)
 
 
-def test_the_online_return_is_unshaped():
+@pytest.mark.parametrize("name", ["q-learning", "rmax"])
+def test_the_online_return_is_unshaped(name):
     shaped = config(
         grid("S..G", moves="compass", max_steps=9999), shaping={"potential": "distance"}
     )
-    assert set(hierrl.run(shaped).summary.train_return_mean) == {10}
+    assert set(hierrl.run(shaped | {"algorithm": name}).summary.train_return_mean) == {10}
 
 
 @pytest.mark.parametrize(
