@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from hierrl.errors import InputError, JobsFailedError
     from hierrl.mdp.enumeration import Outcome
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "InputError",
     "JobsFailedError",

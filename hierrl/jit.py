@@ -7,7 +7,7 @@ import numba
 import numpy as np
 from llvmlite import ir
 from numba.core import cgutils
-from numba.extending import intrinsic
+from numba.extending import intrinsic, register_jitable
 
 from hierrl.kernel_cache import KernelCache
 
@@ -19,11 +19,13 @@ i64 = cast(Callable[[Any], int], np.int64)
 u32 = cast(Callable[[Any], int], np.uint32)
 u64 = cast(Callable[[Any], int], np.uint64)
 
-INLINED = {"_nrt": False, "forceinline": True, "error_model": "numpy"}  # as `helper` compiles
+INLINED = {"_nrt": False, "forceinline": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
 def _cached(function: Function, **options: bool) -> Function:
-    compiled = numba.njit(nogil=True, error_model="numpy", **options)(function)
+    compiled = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(
+        function
+    )
     compiled._cache = KernelCache(function)
     return cast(Function, compiled)
 
@@ -39,7 +41,15 @@ def tight_kernel(function: Function) -> Function:
 
 
 def helper(function: Function) -> Function:
-    """Compile a small function that allocates nothing into each kernel that calls it."""
+    """Compile a small function that allocates nothing into each kernel that calls it.
+
+    Called from Python it stays Python, which saves compiling a way in for each.
+    """
+    return cast(Function, register_jitable(**INLINED)(function))
+
+
+def inlined_kernel(function: Function) -> Function:
+    """Compile a helper that Python calls too."""
     return _cached(function, _nrt=False, forceinline=True)
 
 

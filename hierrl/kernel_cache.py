@@ -21,6 +21,7 @@ from numba.core.caching import NullCache
 from numba.core.compiler import CompileResult
 
 from hierrl.files import cache_folder, write_bytes
+from hierrl.progress import on_first_compilation
 
 _PACKAGE = Path(__file__).parent
 _IMPORT = re.compile(r"^(?:from|import) hierrl\b([\w.]*)(?: import (\([^)]*|.*))?", re.MULTILINE)
@@ -69,6 +70,8 @@ class KernelCache(NullCache):
             checksum, code = content[:_CHECKSUM_BYTES], content[_CHECKSUM_BYTES:]
             if checksum == sha256(key + code).digest():
                 return CompileResult._rebuild(context, *pickle.loads(code))
+        while on_first_compilation:
+            on_first_compilation.pop()()
         return None
 
     def save_overload(self, signature: Any, compiled: Any) -> None:

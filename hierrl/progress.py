@@ -35,3 +35,7 @@ def stop_if_asked() -> None:
     signal = stop_signal.get()
     if signal is not None and signal.is_set():
         raise CancelledError
+
+
+# What the command line will say when the first kernel has to be compiled.
+on_first_compilation: list[Callable[[], object]] = []

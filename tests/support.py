@@ -4,7 +4,6 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import pytest
 from hypothesis import assume
 from hypothesis import strategies as st
 
@@ -19,10 +18,7 @@ SUBGOALS = {"goal": 10, "ball": 1, "key": 2, "door": 2}
 
 
 def reference(name):
-    path = ROOT.parent / "shared" / "reference" / name
-    if not path.exists():
-        pytest.skip(f"no reference data: {name}")
-    return pd.read_csv(path) if path.suffix == ".csv" else path
+    return pd.read_csv(ROOT / "tests" / "data" / name)
 
 
 def grid(rows, **keys):

@@ -11,7 +11,9 @@ def blocks(page):
     return re.findall(r"```(\w+)(.*?)\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
 
 
-@pytest.mark.parametrize(("page", "least"), [("docs/tutorial.md", 5), ("docs/office.md", 2)])
+@pytest.mark.parametrize(
+    ("page", "least"), [("docs/tutorial.md", 5), ("docs/office.md", 2), ("docs/design.md", 2)]
+)
 def test_the_walkthroughs(cli, tmp_path, page, least):
     printed, commands = "", 0
     for language, title, text in blocks(page):

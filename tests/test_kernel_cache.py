@@ -68,3 +68,9 @@ def test_a_cache_that_cannot_be_written(run, tmp_path):
     full = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (99, 99)); "
     assert run("g(1)", before=full) == "2 0"
     assert not list((tmp_path / "cache" / "kernels").iterdir())
+
+
+def test_the_command_says_when_it_compiles(cli, tmp_path):
+    env = {"HIERRL_CACHE": str(tmp_path / "cache")}
+    first, second = (cli("list", "maze", env=env).stderr for _ in range(2))
+    assert first.count("Compiling") == 1 and "Compiling" not in second

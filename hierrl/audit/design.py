@@ -17,7 +17,7 @@ from hierrl.audit.layouts import sound_on_all
 from hierrl.audit.repairs import changes_to, sound_play
 from hierrl.audit.report import Learning
 from hierrl.audit.settings import layout_pool
-from hierrl.audit.speed import Course, Race, Trainer, kept_layouts, trainer
+from hierrl.audit.speed import WORK, Course, Race, Trainer, kept_layouts, trainer
 from hierrl.audit.subgoals import (
     MOST_SUBGOALS,
     bottlenecks,
@@ -37,7 +37,8 @@ from hierrl.rewards.potentials import Shaping
 
 MOST_TRIES, FINALISTS, SHOWN = 80, 5, 3
 _SEARCH_RUNS, _FINAL_RUNS = 60, 200
-_FIRST_PATIENCE = 1024  # episodes, until some design has set a pace
+_PATIENCE = (1024, 4096, 16_384)  # episodes: each in turn, until some design has set a pace
+_USUAL_PACE = 200  # episodes; where designs need more, measuring them may take more work
 _NEARLY = 1.1  # budgets within this factor are equal
 
 Amounts = tuple[tuple[str, float], ...]  # added to the baseline
@@ -77,7 +78,7 @@ class _Search:
         labels = self._baseline.world.mdp.labels
         self._step = "step" if "step" in labels.events else "survive"
         self.win = float(np.abs(self._baseline.task().label_reward[labels.wins]).max()) or 1.0
-        self.scores = scores
+        self.scores, self._patience, self._has_a_pace = scores, _PATIENCE[0], False
 
     def setting(self, amounts: Amounts) -> Setting:
         """A subgoal that could repeat is paid once."""
@@ -130,6 +131,7 @@ class _Search:
         """A design whose last few runs lag would be slow on other seeds, so that counts too."""
         curve = race.curve(self.setting(amounts), runs)
         curve.extend(patience, past_budget=1.5)
+        self._has_a_pace |= curve.budget < math.inf
         rates = self._course.target, (1 + self._course.target) / 2
         return (
             math.prod(
@@ -157,15 +159,25 @@ class _Search:
         sound = all(
             sound_play(judge, part) for judge, part in zip(self._judges, parts, strict=True)
         )
-        patience = min([_FIRST_PATIENCE, *(1.2 * score for score in self.scores.values())])
+        patience = min([self._patience, *(1.2 * score for score in self.scores.values())])
         self.scores[amounts] = (
             self.score(amounts, self._race, _SEARCH_RUNS, patience) if sound else math.inf
         )
         self._advance(1)
 
+    def _guess(self) -> None:
+        for patience in _PATIENCE:
+            self._advance(-len(self.scores))
+            self.scores.clear()
+            self._patience = patience
+            for amounts in self.first_guesses():
+                self.consider(amounts)
+            if self._has_a_pace:
+                return
+        self.scores.update(dict.fromkeys(self.scores, math.inf))  # all too slow to compare
+
     def run(self) -> None:
-        for amounts in self.first_guesses():
-            self.consider(amounts)
+        self._guess()
         exhausted = set[Amounts]()
 
         def most_promising() -> Amounts | None:
@@ -202,7 +214,7 @@ def _design(
         learner, setting.target_win_rate, "best_path", kept_layouts(setting, seeds[:half][:10])
     )
     held_out = replace(course, layouts=kept_layouts(setting, seeds[half:] or seeds))
-    search = _Search(setting, course, scores, advance)
+    search = _Search(setting, replace(course, work=4 * WORK), scores, advance)
     if not scores:
         search.run()
 
@@ -211,7 +223,9 @@ def _design(
     proved = sound_on_all(
         pool, setting.baseline, [search.setting(amounts) for amounts in finalists]
     )
-    again, last = Race(course, second), Race(held_out, third)
+    work = WORK * max([1, *(scores[amounts] / _USUAL_PACE for amounts in finalists[:1])])
+    again = Race(replace(course, work=work), second)
+    last = Race(replace(held_out, work=work), third)
     rescored = {
         amounts: search.score(amounts, again, _FINAL_RUNS, 4 * search.scores[amounts])
         for amounts, played in zip(finalists, proved, strict=True)

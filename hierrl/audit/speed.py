@@ -86,6 +86,7 @@ class Course:
     target: float
     measure: str = "won"  # or `best_path`
     layouts: Mapping[int, Callable[[], World]] = field(default_factory=dict)
+    work: float = WORK
 
 
 class Curve:
@@ -120,7 +121,7 @@ class Curve:
         """Train for `until` episodes; or, if sooner, for `past_budget` times the budget."""
         course = self._course
         while self.episodes < min(until, _CHECKPOINTS[-1], self.budget * past_budget):
-            if self.work + self._next_cost + self._table_cost > WORK:
+            if self.work + self._next_cost + self._table_cost > course.work:
                 return
             end = self.episodes * _GROWTH or _FIRST_STAGE
             checkpoints = _CHECKPOINTS[(self.episodes < _CHECKPOINTS) & (end >= _CHECKPOINTS)]

@@ -15,6 +15,7 @@ from hierrl import progress
 from hierrl.errors import InputError, JobsFailedError
 
 CHECK_FAILED, BAD_INPUT, CRASHED, INTERRUPTED = 1, 2, 3, 130
+_COMPILING = "Compiling for this machine. That takes some seconds, and is kept for next time.\n"
 _SHOW_CURSOR = b"\x1b[?25h"
 
 
@@ -87,6 +88,7 @@ def run_process(app: Callable[[], Any]) -> None:
     _exit_on_interrupt()
     sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
     progress.display.set(_progress_bar)
+    progress.on_first_compilation.append(lambda: sys.stderr.write(_COMPILING))
     # Collecting while the libraries load, and again at exit, takes a fifth of a short run.
     gc.set_threshold(500_000)
     try:

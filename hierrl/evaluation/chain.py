@@ -25,7 +25,7 @@ class Chain(NamedTuple):
 
 
 @kernel
-def _with_room(array: np.ndarray, needed: int) -> np.ndarray:
+def _at_least(array: np.ndarray, needed: int) -> np.ndarray:
     if needed <= array.size:
         return array
     larger = np.empty(2 * needed, array.dtype)
@@ -61,7 +61,7 @@ def unroll(t: Tables, policy: Policy, run: int, stop_if_doomed: bool) -> Chain:
         most = (end - start) * t.n_actions
         if room(nodes) < most or n_links + most > links.size or height + most > stack.size:
             nodes = enlarged(nodes, most) if room(nodes) < most else nodes
-            links, stack = _with_room(links, n_links + most), _with_room(stack, height + most)
+            links, stack = _at_least(links, n_links + most), _at_least(stack, height + most)
         mask = choices(t, policy, run, s, tag)
         for a in range(t.n_actions):
             if not contains(mask, a):

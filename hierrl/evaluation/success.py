@@ -42,8 +42,10 @@ def longest_win(chain: Chain, n_starts: int) -> int:
                 unsafe_choices[source] -= 1
                 if unsafe_choices[source] == 0:
                     steps[source], queue[tail], tail = steps[node] + 1, source, tail + 1
-    all_safe = tail == n_nodes - 1  # all but the lost node
-    return steps[FIRST_NODE : FIRST_NODE + n_starts].max() if all_safe else NEVER
+    longest = 0
+    for start in range(FIRST_NODE, FIRST_NODE + n_starts):  # `max()` is slow to compile
+        longest = max(longest, steps[start])
+    return longest if tail == n_nodes - 1 else NEVER  # all but the lost node must be safe
 
 
 @kernel

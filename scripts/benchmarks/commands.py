@@ -1,6 +1,7 @@
 """Whole commands, through the command line and Python, and jobs at scale."""
 
 import json
+import os
 import shlex
 import subprocess
 import sys
@@ -8,6 +9,7 @@ import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
+from unittest.mock import patch
 
 import numpy as np
 
@@ -58,6 +60,10 @@ def measure() -> Iterator[Ratio]:
         yield Ratio("  --help", command("--help", 7), imports, "s", at_most=0.5)
         yield Ratio("audit 4door / run 3door", command("audit 4door", 7), run, "s", at_most=2)
         yield Ratio("  --no-learn", command("audit 4door --no-learn", 7), run, "s")
+        for arguments in ("run 3door", "audit 4door --no-learn"):
+            with tempfile.TemporaryDirectory() as cache, patch.dict(os.environ, HIERRL_CACHE=cache):
+                cold = command(arguments, 1)
+            yield Ratio(f"{arguments}, empty cache / the imports", cold, imports, "s", at_most=15)
         for arguments in ("list", "init 3door", "table 4", "table 5", "figure 4", "sweep"):
             yield Ratio(f"{arguments} / the imports", command(arguments), imports, "s")
         for arguments in ("table 4 --runs 1000", "table 1", "verify", "verify --cases 2000"):

@@ -64,9 +64,9 @@ def test_survival_is_farmed_only_at_a_high_gamma(gamma, stalls):
 
 
 def test_cs188_layouts():
-    medium = parse_layout(reference("pacman_medium_grid.lay").read_text())
+    medium = parse_layout("%%%%%%%%\n%P     %\n% .% . %\n%  %   %\n% .% . %\n%     G%\n%%%%%%%%\n")
     np.testing.assert_array_equal(medium.drawing, paper_layout().drawing)
-    small = parse_layout(reference("pacman_small_grid.lay").read_text())
+    small = parse_layout("%%%%%%%\n% P   %\n% %%% %\n% %.  %\n% %%% %\n%. G  %\n%%%%%%%\n")
     assert (small.pacman, small.ghosts, set(small.food)) == ((2, 1), ((3, 5),), {(3, 3), (1, 5)})
 
 

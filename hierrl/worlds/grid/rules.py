@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hierrl.jit import helper, i64, tight_kernel, u32
+from hierrl.jit import helper, i64, inlined_kernel, tight_kernel, u32
 from hierrl.mdp.compiler import LOST, WON, Outcomes, Search, explore
 from hierrl.mdp.labels import Labels, Named, Occurrence
 from hierrl.mdp.model import MAX_ONCE_OBJECTS
@@ -47,7 +47,7 @@ def _is_gate_against(symbol: int, direction: int) -> bool:
     return _GATE <= symbol < _GATE + 4 and symbol - _GATE != direction
 
 
-@helper
+@inlined_kernel
 def step(g: GridRules, code: int, action: int) -> tuple[int, int]:
     """Return the next code, or WON or LOST, and the label of what happened."""
     direction, cell, flags = code & 3, u32(code >> 2 & (1 << CELL_BITS) - 1), code >> FLAGS

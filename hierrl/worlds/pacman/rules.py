@@ -19,7 +19,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hierrl.errors import InputError
-from hierrl.jit import helper, tight_kernel
+from hierrl.jit import helper, inlined_kernel, tight_kernel
 from hierrl.mdp.compiler import LOST, WON, Outcomes, Search, explore
 from hierrl.mdp.labels import Labels, Occurrence
 from hierrl.worlds.pacman.layout import Layout, Position
@@ -146,7 +146,7 @@ def _after_his_move(p: PacmanRules, code: int, pacman: int) -> tuple[int, int, i
     return code, _CLEARED if cleared else ending, ate, eaten
 
 
-@helper
+@inlined_kernel
 def outcomes(p: PacmanRules, code: int, action: int, out: Outcomes) -> int:
     pacman = p.neighbour[code & (1 << p.cell_bits) - 1, action]
     if pacman < 0:
