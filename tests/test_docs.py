@@ -30,13 +30,15 @@ def test_the_walkthroughs(cli, tmp_path, page, least):
     assert commands >= least
 
 
-@pytest.mark.parametrize("page", ["docs/python.md", "CONTRIBUTING.md"])
+@pytest.mark.parametrize("page", ["docs/python.md", "docs/audit.md", "CONTRIBUTING.md"])
 def test_python_examples(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     examples = [text for language, _, text in blocks(page) if language == "python"]
     assert any("assert " in example for example in examples)
     for example in examples:
-        exec(example, {"__name__": "example"})
+        exec(example, names := {"__name__": "example"})
+        for name in [name for name in names if name.startswith("test_")]:
+            names[name]()
 
 
 def test_links_lead_somewhere():

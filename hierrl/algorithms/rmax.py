@@ -273,7 +273,7 @@ class Rmax(Algorithm):
             before, known = known, int(model.pairs["known"].sum())
             if policy is None or known != before:
                 policy = greedy(solve_induced(model, task.mdp).q)
-            extras = {"train_return": model.totals["returns"] / (played or np.nan), "known": known}
+            extras = {"known": known, "train_return": model.totals["returns"] / (played or np.nan)}
             yield Snapshot(episodes, policy, model.totals["steps"], extras)
 
 

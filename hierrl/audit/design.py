@@ -17,7 +17,7 @@ from hierrl.audit.layouts import sound_on_all
 from hierrl.audit.repairs import changes_to, sound_play
 from hierrl.audit.report import Learning
 from hierrl.audit.settings import layout_pool
-from hierrl.audit.speed import WORK, Course, Race, Trainer, kept_layouts, trainer
+from hierrl.audit.speed import Course, Race, Trainer, kept_layouts, trainer
 from hierrl.audit.subgoals import (
     MOST_SUBGOALS,
     bottlenecks,
@@ -59,6 +59,7 @@ class Designs:
     distance: Learning  # a yardstick
     tried: int
     tested_layouts: list[int]
+    layout: int | None  # its seed, if the world has many and this is for one
 
 
 def _rounded(amount: float) -> float:
@@ -214,7 +215,7 @@ def _design(
         learner, setting.target_win_rate, "best_path", kept_layouts(setting, seeds[:half][:10])
     )
     held_out = replace(course, layouts=kept_layouts(setting, seeds[half:] or seeds))
-    search = _Search(setting, replace(course, work=4 * WORK), scores, advance)
+    search = _Search(setting, replace(course, effort=4), scores, advance)
     if not scores:
         search.run()
 
@@ -223,9 +224,9 @@ def _design(
     proved = sound_on_all(
         pool, setting.baseline, [search.setting(amounts) for amounts in finalists]
     )
-    work = WORK * max([1, *(scores[amounts] / _USUAL_PACE for amounts in finalists[:1])])
-    again = Race(replace(course, work=work), second)
-    last = Race(replace(held_out, work=work), third)
+    effort = max([1, *(scores[amounts] / _USUAL_PACE for amounts in finalists[:1])])
+    again = Race(replace(course, effort=effort), second)
+    last = Race(replace(held_out, effort=effort), third)
     rescored = {
         amounts: search.score(amounts, again, _FINAL_RUNS, 4 * search.scores[amounts])
         for amounts, played in zip(finalists, proved, strict=True)
@@ -252,6 +253,7 @@ def _design(
         measured(shaped),
         len(search.scores),
         list(held_out.layouts),
+        None if seeds else setting.layout,
     )
 
 
@@ -283,6 +285,7 @@ def as_json(found: dict[str, Designs]) -> dict[str, Any]:
             **others,
             "tried": one.tried,
             "tested_layouts": one.tested_layouts,
+            "layout": one.layout,
         }
 
     return {"settings": {name: of(one) for name, one in found.items()}}

@@ -86,7 +86,11 @@ class Course:
     target: float
     measure: str = "won"  # or `best_path`
     layouts: Mapping[int, Callable[[], World]] = field(default_factory=dict)
-    work: float = WORK
+    effort: float = 1.0  # in units of WORK
+
+    @property
+    def work(self) -> float:
+        return self.effort * WORK
 
 
 class Curve:
@@ -191,7 +195,7 @@ class Race:
         if _is_the_baseline(setting, self.baseline):
             return replace(found, verdict="same", speedup=1.0, speedup_low=1.0, speedup_high=1.0), 0
         if not (ours.episodes and theirs.episodes):
-            return found, WORK
+            return found, math.inf
         # The answer is about the layouts that were raced, so the run is the unit even then.
         course, both = self._course, [theirs.records, ours.records]
         gain = speedup(*budgets(both, [course.target] * 2, 0, course.measure))
@@ -209,7 +213,7 @@ class Race:
         """Give up on a reward that needs over `patience` times the baseline's budget."""
         for runs in looks:
             found, work = self._measure(setting, runs, patience)
-            if found.verdict != "unclear" or _GROWTH * work > WORK:
+            if found.verdict != "unclear" or _GROWTH * work > self._course.work:
                 break
         return found
 

@@ -157,6 +157,11 @@ class Setting:
         return self.environment.layout_seeds
 
     @property
+    def layout(self) -> int | None:
+        """Its seed, if this is one layout of a world that has many."""
+        return getattr(self.environment, "layout_seed", 0) if self.world.has_layouts else None
+
+    @property
     def notes(self) -> list[str]:
         """The world's. Of several layouts, only what is not about the first alone."""
         return [

@@ -26,6 +26,8 @@ def _row(name: str, found: Learning) -> list[str]:
 def print_designs(found: Mapping[str, Designs]) -> None:
     for name, one in found.items():
         yours = one.yours
+        if one.layout is not None:
+            say(f"This is for layout_seed {one.layout} alone. For more, add --layouts 20.", "bold")
         rows = [
             _row(f"design {i}", design.learning) for i, design in enumerate(one.designs, start=1)
         ]

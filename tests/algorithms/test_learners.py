@@ -205,7 +205,7 @@ LONG_TRAINING = {
     "rmax": ({"m": 3000}, 20_000),
     "dqn": ({"epsilon": 1, "target_interval": 20}, 3000),
     # These learn the values of how they act, so they must come to act greedily.
-    "sarsa": ({"alpha": FADING, "epsilon": {"start": 1, "end": 0.02, "decay": 0.9998}}, 200_000),
+    "sarsa": ({"alpha": FADING, "epsilon": {"start": 1, "end": 0.02, "decay": 0.9998}}, 2_000_000),
 }
 LONG_TRAINING["expected-sarsa"] = LONG_TRAINING["sarsa"]
 

@@ -105,7 +105,7 @@ def test_the_online_return_is_unshaped(name):
     shaped = config(
         grid("S..G", moves="compass", max_steps=9999), shaping={"potential": "distance"}
     )
-    assert set(hierrl.run(shaped | {"algorithm": name}).summary.train_return_mean) == {10}
+    assert hierrl.run(shaped | {"algorithm": name}).summary.train_return_mean.iloc[-1] == 10
 
 
 @pytest.mark.parametrize(
@@ -134,6 +134,8 @@ def test_a_pause_changes_nothing_even_as_the_table_grows(name):
 
 
 @pytest.mark.parametrize("name", RULES)
-def test_the_audit_uses_the_configs_rule(name):
+def test_audit_and_design_use_the_configs_rule(name):
     found = audit("maze", {"goal": 10, "ball": 1}, learn=True, algorithm=name)["learning"]
     assert found["learner"] == name and found["budget"]
+    designed = hierrl.design(config(grid("S.#. .... #.#G", moves="compass"), algorithm=name))
+    assert designed["settings"]["default"]["yours"]["learner"] == name

@@ -56,6 +56,10 @@ def test_it_says_when_nothing_beats_the_baseline(cli, tmp_path):
     assert "None of the" in cli("design", "one.yaml").stdout
 
 
+def test_designs_for_one_layout_of_many_say_so(cli):
+    assert "layout_seed 0 alone" in cli("design", "MiniGrid-LavaGapS5-v0").stdout.splitlines()[0]
+
+
 def test_it_needs_a_win():
     with pytest.raises(hierrl.InputError, match="win"):
         designed(gym("CliffWalking-v1", won=lambda env: False))

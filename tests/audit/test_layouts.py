@@ -90,3 +90,10 @@ def test_growing_the_runs_keeps_those_already_made(tmp_path):
     hierrl.run(learned, layouts=3, runs=4, out=tmp_path / "out", plot=False)
     grown = hierrl.run(learned, layouts=3, runs=11, out=tmp_path / "out", plot=False)
     assert grown.trials.equals(hierrl.run(learned, layouts=3, runs=11).trials)
+
+
+def test_a_sweep_and_its_report_over_layouts(cli, tmp_path):
+    cli("sweep", "doorkey", "--layouts", 3, "--runs", 6, "--ratios", "1,50", "--out", "r")
+    assert set(hierrl.load(tmp_path / "r").summary["layouts"]) == {3}
+    cli("report", "r")
+    assert "of 3 layouts" in (tmp_path / "r" / "report.html").read_text()

@@ -13,7 +13,8 @@ from hierrl.worlds.grid.world import BuiltInGrid
 
 COLUMNS = (
     "setting checkpoint runs trials wins win_rate win_low win_high steps_mean steps_sd "
-    "intermediate_mean intermediate_sd return_mean successful train_steps_mean best_path"
+    "intermediate_mean intermediate_sd return_mean successful train_steps_mean "
+    "train_return_mean best_path"
 )
 
 

@@ -338,7 +338,7 @@ def by_iterator():
         (gym("nowhere:Thing-v0"), "not installed"),
         (gym("FrozenLake-v1", options={"slipery": True}), "Check `options`"),
         (gym("MiniGrid-Dynamic-Obstacles-5x5-v0"), "cannot be listed: minigrid_env.py, line"),
-        (gym("MiniGrid-DoorKey-8x8-v0", max_states=500), "states.*max_states, which is 500"),
+        (gym("MiniGrid-Fetch-8x8-N3-v0", max_states=100), "states.*max_states, which is 100"),
         (gym("BabyAI-GoToLocal-v0"), "by an estimate.*max_states"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
