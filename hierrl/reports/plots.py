@@ -194,9 +194,13 @@ def sweep_plot(results: Results) -> Figure:
     names = ("steps: learner (solid), optimal (dashed)", "sweeps to success", "learner's wins (%)")
     for panel, name in zip(axes, names, strict=True):
         label(panel, "B / B_I (dotted: breakpoints)" if x == "ratio" else x, name)
-        if x == "ratio":
-            panel.set_xscale("log")
         panel.set_ylim(0, panel.get_ylim()[1] * 1.05)
+    if x == "ratio":
+        axes[0].set_xscale("log")
+        for panel in axes[1:]:  # an empty panel has no logarithmic range of its own
+            panel.sharex(axes[0])
+    if all(missing(row["sweeps_to_success"]) for row in rows):
+        axes[1].text(0.5, 0.5, "not defined here", ha="center", transform=axes[1].transAxes)
     return figure
 
 

@@ -95,3 +95,9 @@ def test_with_chance_show_gives_the_win_probability(cli):
         "win_probability"
     ]
     assert f"The policy wins {wins:.1%}" in cli("show", "FrozenLake-v1", "--optimal").stdout
+
+
+def test_a_sweep_with_chance_is_plotted_without_its_sweeps(tmp_path):
+    slippery = config(grid(">.o.G", slip=0.1), {"goal": 10, "ball": 1}, runs=2)
+    assert hierrl.sweep(slippery, ratios=[1, 5], out=tmp_path).sweep.sweeps_to_success.isna().all()
+    assert (tmp_path / "sweep.png").stat().st_size
