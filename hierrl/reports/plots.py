@@ -196,9 +196,9 @@ def sweep_plot(results: Results) -> Figure:
         label(panel, "B / B_I (dotted: breakpoints)" if x == "ratio" else x, name)
         panel.set_ylim(0, panel.get_ylim()[1] * 1.05)
     if x == "ratio":
-        axes[0].set_xscale("log")
         for panel in axes[1:]:  # an empty panel has no logarithmic range of its own
             panel.sharex(axes[0])
+        axes[0].set_xscale("log")
     if all(missing(row["sweeps_to_success"]) for row in rows):
         axes[1].text(0.5, 0.5, "not defined here", ha="center", transform=axes[1].transAxes)
     return figure

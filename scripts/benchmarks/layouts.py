@@ -34,7 +34,7 @@ def measure() -> Iterator[Ratio]:
 def measure_designs() -> Iterator[Ratio]:
     """Where the baseline never gets there, it is given the episodes that it was trained for."""
     worlds: dict[str, Any] = {name: name for name in ("3door", "4door", "maze", "maze-plain")}
-    worlds |= {f"random map {seed}": random_map(4000, seed, max_steps=500) for seed in range(4)}
+    worlds |= {f"random map {seed}": random_map(4000, seed, max_steps=500) for seed in range(2)}
     for family in ("DoorKey-6x6", "Unlock", "LavaGapS7", "MultiRoom-N2-S4", "KeyCorridorS3R1"):
         worlds[family] = {"name": "gymnasium", "id": f"MiniGrid-{family}-v0", "layouts": 20}
     for name, world in worlds.items():
