@@ -40,5 +40,5 @@ def measure_designs() -> Iterator[Ratio]:
     for name, world in worlds.items():
         found = hierrl.design({"environment": world})["settings"]["default"]
         alone = found["yours"]["baseline_budget"] or found["yours"]["baseline_episodes"]
-        best = min((design["budget"] for design in found["designs"]), default=alone)
+        best = next((design["budget"] for design in found["designs"]), alone)
         yield Ratio(f"{name}: the goal alone / the best design", alone, best, "episodes")
