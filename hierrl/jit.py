@@ -18,26 +18,28 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 i64 = cast(Callable[[Any], int], np.int64)
 u32 = cast(Callable[[Any], int], np.uint32)
 u64 = cast(Callable[[Any], int], np.uint64)
+# A kernel that passes another a bare True gets a copy of it, compiled for that value alone.
+truth = cast(Callable[[bool], bool], np.bool_)
 
-INLINED = {"_nrt": False, "forceinline": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+_USUAL: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
+_TIGHT = _USUAL | {"_nrt": False}
+INLINED = _TIGHT | {"forceinline": True}
 
 
-def _cached(function: Function, **options: bool) -> Function:
-    compiled = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(
-        function
-    )
+def _cached(function: Function, options: dict[str, Any]) -> Function:
+    compiled = numba.njit(nogil=True, **options)(function)
     compiled._cache = KernelCache(function)
     return cast(Function, compiled)
 
 
 def kernel(function: Function) -> Function:
     """Compile a function that releases the GIL."""
-    return _cached(function)
+    return _cached(function, _USUAL)
 
 
 def tight_kernel(function: Function) -> Function:
     """Compile a kernel that allocates nothing, and so needs no reference counting."""
-    return _cached(function, _nrt=False)
+    return _cached(function, _TIGHT)
 
 
 def helper(function: Function) -> Function:
@@ -50,7 +52,7 @@ def helper(function: Function) -> Function:
 
 def inlined_kernel(function: Function) -> Function:
     """Compile a helper that Python calls too."""
-    return _cached(function, _nrt=False, forceinline=True)
+    return _cached(function, INLINED)
 
 
 def template(function: Function) -> Function:

@@ -9,7 +9,7 @@ import pickle
 import re
 import sys
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from functools import cache
 from hashlib import sha256
 from pathlib import Path
@@ -26,6 +26,7 @@ from hierrl.progress import on_first_compilation
 _PACKAGE = Path(__file__).parent
 _IMPORT = re.compile(r"^(?:from|import) hierrl\b([\w.]*)(?: import (\([^)]*|.*))?", re.MULTILINE)
 _CHECKSUM_BYTES = 32
+_PATIENCE = 10  # seconds to wait for another process, which may have been paused
 
 
 @cache
@@ -53,7 +54,7 @@ class KernelCache(NullCache):
     def __init__(self, function: Callable[..., Any]) -> None:
         # Read now, since the source may be edited or upgraded while this process lives.
         source = _digest(Path(function.__code__.co_filename))
-        self._name = function.__qualname__
+        self._name, self._turn = function.__qualname__, ExitStack()
         self._origin = source, self._name, numba.__version__, sys.implementation.cache_tag
 
     def _entry(self, signature: Any, codegen: Any) -> tuple[Path, bytes]:
@@ -62,22 +63,37 @@ class KernelCache(NullCache):
             raise FileNotFoundError
         return folder / f"{self._name}-{sha256(key).hexdigest()[:24]}", key
 
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        context.refresh()
+    def _load(self, signature: Any, context: Any) -> Any:
         with suppress(Exception):  # whatever is wrong with an entry, compiling again mends it
             path, key = self._entry(signature, context.codegen())
             content = path.read_bytes()
             checksum, code = content[:_CHECKSUM_BYTES], content[_CHECKSUM_BYTES:]
             if checksum == sha256(key + code).digest():
                 return CompileResult._rebuild(context, *pickle.loads(code))
-        while on_first_compilation:
-            on_first_compilation.pop()()
         return None
 
+    def _take_turn(self) -> None:
+        """If another process is compiling this kernel, let it finish."""
+        from filelock import FileLock
+
+        self._turn.close()  # a compilation that was interrupted may still hold it
+        with suppress(OSError):  # a time-out is one
+            if folder := cache_folder("locks"):
+                self._turn.enter_context(FileLock(folder / self._name, _PATIENCE))
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        context.refresh()
+        if (found := self._load(signature, context)) is None:
+            while on_first_compilation:
+                on_first_compilation.pop()()
+            self._take_turn()
+            if (found := self._load(signature, context)) is not None:
+                self._turn.close()
+        return found
+
     def save_overload(self, signature: Any, compiled: Any) -> None:
-        if compiled.library.has_dynamic_globals:  # it holds addresses of this process
-            return
-        with suppress(OSError):
-            path, key = self._entry(signature, compiled.codegen)
-            code = serialize.dumps(compiled._reduce())
-            write_bytes(path, sha256(key + code).digest() + code)
+        with self._turn, suppress(OSError):
+            if not compiled.library.has_dynamic_globals:  # those are addresses in this process
+                path, key = self._entry(signature, compiled.codegen)
+                code = serialize.dumps(compiled._reduce())
+                write_bytes(path, sha256(key + code).digest() + code)

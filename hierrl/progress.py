@@ -37,5 +37,5 @@ def stop_if_asked() -> None:
         raise CancelledError
 
 
-# What the command line will say when the first kernel has to be compiled.
+# What the command line will do when the first kernel has to be compiled.
 on_first_compilation: list[Callable[[], object]] = []

@@ -4,8 +4,11 @@ import os
 import shutil
 import subprocess
 import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from filelock import FileLock
 from support import ROOT
 
 INNER = "from hierrl.jit import helper\n@helper\ndef f(): return {}\n"
@@ -74,3 +77,20 @@ def test_the_command_says_when_it_compiles(cli, tmp_path):
     env = {"HIERRL_CACHE": str(tmp_path / "cache")}
     first, second = (cli("list", "maze", env=env).stderr for _ in range(2))
     assert first.count("Compiling") == 1 and "Compiling" not in second
+
+
+def test_a_process_waits_for_the_one_that_is_compiling_its_kernel(run, tmp_path):
+    run("g(1)")
+    (entry,) = (tmp_path / "cache" / "kernels").iterdir()
+    aside, lock = entry.rename(tmp_path / "aside"), FileLock(tmp_path / "cache" / "locks" / "g")
+    missed = tmp_path / "missed"
+    signal = (
+        "from hierrl.progress import *; on_first_compilation += [lambda: open('missed', 'w')]; "
+    )
+    with ThreadPoolExecutor() as pool, lock:
+        second = pool.submit(run, "g(1)", before=signal)
+        while not (missed.exists() or second.done()):
+            time.sleep(0.01)
+        aside.rename(entry)
+        lock.release()
+        assert second.result() == "2 1"

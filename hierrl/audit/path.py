@@ -15,12 +15,9 @@ _PATIENT_GAMMA = 0.9999
 
 
 def _play(optimum: Optimum) -> Play:
-    expected, predictable = optimum.expected, optimum.task.mdp.predictable
-    to_win = optimum.steps if predictable and expected.win_probability > 1 - 1e-9 else None
-    value = finite(optimum.solution.start_value)
-    return Play(
-        value, expected.win_probability, optimum.steps, to_win or finite(expected.steps_to_win)
-    )
+    wins, value = optimum.win_probability, finite(optimum.solution.start_value)
+    to_win = optimum.steps if optimum.task.mdp.predictable and wins > 1 - 1e-9 else None
+    return Play(value, wins, optimum.steps, to_win or finite(optimum.expected.steps_to_win))
 
 
 def best_win_probability(judge: Judge) -> float:
@@ -29,27 +26,27 @@ def best_win_probability(judge: Judge) -> float:
     if mdp.deterministic:
         in_reach = goal_distance(mdp)[mdp.tables.start] <= judge.limit
         return round(float(in_reach @ mdp.start_probability), 12)
-    if judge.baseline_optimum.expected.win_probability > 1 - 1e-9:
+    if judge.baseline_optimum.win_probability > 1 - 1e-9:
         return 1.0
     sweeps = ValueIteration(mdp, Task(mdp, {"goal": 1.0}, 1.0).label_reward, 1.0)
     return round(sweeps.advance(min(judge.limit, MAX_SWEEPS)).start_value, 12)
 
 
 def _prefers_to_lose(judge: Judge, optimum: Optimum, best: float) -> bool:
-    mdp, losses = optimum.task.mdp, optimum.expected.loss_probability
+    mdp, losses = optimum.task.mdp, optimum.loss_probability
     if mdp.deterministic:
         hopeless = (goal_distance(mdp)[mdp.tables.start] == UNREACHABLE) @ mdp.start_probability
         return losses > hopeless + 1e-9
-    theirs = judge.baseline_optimum.expected.loss_probability
+    theirs = judge.baseline_optimum.loss_probability
     return losses > max(0.5, min(theirs, 1 - best) + CHANCE_MARGIN) and bool(judge.detour(optimum))
 
 
 def _gamma_costs_wins(judge: Judge, optimum: Optimum, best: float) -> bool:
-    wins, task = optimum.expected.win_probability + margin_of(optimum.task.mdp), optimum.task
+    wins, task = optimum.win_probability + margin_of(optimum.task.mdp), optimum.task
     if best <= wins or task.gamma >= _PATIENT_GAMMA:
         return False
     patient = judge.optimum(replace(task, gamma=_PATIENT_GAMMA))
-    return patient.expected.win_probability > wins
+    return patient.win_probability > wins
 
 
 def paths(judge: Judge, optimum: Optimum, regimes: Regimes | None, resolved: bool) -> Paths:

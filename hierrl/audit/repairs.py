@@ -113,7 +113,7 @@ def sound_play(judge: Judge, candidate: Setting) -> tuple[float | None, float] |
     """Return its optimal policy's steps and win probability, or None if it fails the audit."""
     with suppress(InputError):  # such as `once` making the world too large
         if judge.is_sound(optimum := judge.optimum(candidate.task())):
-            return optimum.steps, optimum.expected.win_probability
+            return optimum.steps, optimum.win_probability
     return None
 
 

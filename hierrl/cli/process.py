@@ -15,7 +15,6 @@ from hierrl import progress
 from hierrl.errors import InputError, JobsFailedError
 
 CHECK_FAILED, BAD_INPUT, CRASHED, INTERRUPTED = 1, 2, 3, 130
-_COMPILING = "Compiling for this machine. That takes some seconds, and is kept for next time.\n"
 _SHOW_CURSOR = b"\x1b[?25h"
 
 
@@ -43,6 +42,12 @@ def _progress_bar(title: str, total: int | None) -> Any:
     from hierrl.reports.console import progress_bar
 
     return progress_bar(title, total)
+
+
+def _on_first_compilation() -> None:
+    from hierrl.cli.first_use import on_first_compilation
+
+    on_first_compilation()
 
 
 def _fail(message: object, status: int) -> NoReturn:
@@ -88,7 +93,7 @@ def run_process(app: Callable[[], Any]) -> None:
     _exit_on_interrupt()
     sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
     progress.display.set(_progress_bar)
-    progress.on_first_compilation.append(lambda: sys.stderr.write(_COMPILING))
+    progress.on_first_compilation.append(_on_first_compilation)
     # Collecting while the libraries load, and again at exit, takes a fifth of a short run.
     gc.set_threshold(500_000)
     try:

@@ -6,7 +6,6 @@ import numpy as np
 
 from hierrl.evaluation.policy import Policy, choices, contains, next_tag, weight
 from hierrl.jit import helper, i64, kernel
-from hierrl.mdp.graph import UNREACHABLE, group_by, spread_back
 from hierrl.mdp.model import CLOCK, Tables, chance, edges, state_edges
 from hierrl.mdp.numbering import enlarged, number, numbering, room
 
@@ -24,16 +23,6 @@ class Chain(NamedTuple):
     doomed: bool  # the search met a way to lose or to stand still for ever
 
 
-@kernel
-def _at_least(array: np.ndarray, needed: int) -> np.ndarray:
-    if needed <= array.size:
-        return array
-    larger = np.empty(2 * needed, array.dtype)
-    for i in range(array.size):
-        larger[i] = array[i]
-    return larger
-
-
 @helper
 def _unseen_tag(policy: Policy) -> int:
     """Return a clock reading past all in the table. Later ones need not be told apart."""
@@ -46,8 +35,9 @@ def _unseen_tag(policy: Policy) -> int:
 @kernel
 def unroll(t: Tables, policy: Policy, run: int, stop_if_doomed: bool) -> Chain:
     """Search depth first, since that meets a doomed state long before it has seen them all."""
-    nodes = numbering(np.arange(t.n_states, t.n_states + FIRST_NODE), t.start.size + 32)
     stack = np.empty(t.start.size + 32, np.int64)
+    stack[WON_NODE], stack[LOST_NODE] = t.n_states, t.n_states + 1
+    nodes = numbering(stack[:FIRST_NODE], stack.size)
     for i in range(t.start.size):
         stack[i] = number(nodes, i64(t.start[i]))
     links = np.empty(64, LINK)
@@ -59,9 +49,12 @@ def unroll(t: Tables, policy: Policy, run: int, stop_if_doomed: bool) -> Chain:
         tag, s = nodes.keys[node] >> 32, nodes.keys[node] & 0xFFFFFFFF
         start, end = state_edges(t, s)
         most = (end - start) * t.n_actions
-        if room(nodes) < most or n_links + most > links.size or height + most > stack.size:
-            nodes = enlarged(nodes, most) if room(nodes) < most else nodes
-            links, stack = _at_least(links, n_links + most), _at_least(stack, height + most)
+        if room(nodes) < most:
+            nodes = enlarged(nodes, most)
+        while links.size < n_links + most:
+            links = np.concatenate((links, links))
+        while stack.size < height + most:
+            stack = np.concatenate((stack, stack))
         mask = choices(t, policy, run, s, tag)
         for a in range(t.n_actions):
             if not contains(mask, a):
@@ -84,21 +77,3 @@ def unroll(t: Tables, policy: Policy, run: int, stop_if_doomed: bool) -> Chain:
             doomed |= stands_still
             n_choices += 1
     return Chain(nodes.keys[: nodes.used[0]], links[:n_links], doomed)
-
-
-@kernel
-def leads_to(chain: Chain, last: np.ndarray) -> np.ndarray:
-    """Return which nodes can go on to take one of the links in the mask `last`."""
-    n = chain.links.size
-    source, target, listed, found = (
-        np.empty(n, np.uint32),
-        np.empty(n, np.uint32),
-        np.empty(n, np.int64),
-        0,
-    )
-    for i in range(n):
-        source[i], target[i] = chain.links[i]["source"], chain.links[i]["target"]
-        listed[found] = i
-        found += last[i]
-    steps = spread_back(group_by(target, chain.keys.size), source, listed[:found], None)
-    return steps < UNREACHABLE

@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hierrl.evaluation.chain import FIRST_NODE, LOST_NODE, WON_NODE, Chain, leads_to, unroll
+from hierrl.evaluation.chain import FIRST_NODE, LOST_NODE, WON_NODE, Chain, unroll
 from hierrl.evaluation.flow import Visits, Walk, first_allowance, flow, visits, walk_of
 from hierrl.evaluation.policy import Policy
-from hierrl.jit import kernel
+from hierrl.jit import kernel, truth
 from hierrl.mdp.model import MDP, Tables
 
 
@@ -16,14 +16,6 @@ class Expectation(NamedTuple):
     loss_probability: float
     steps: float
     steps_to_win: float  # the mean over wins alone; NaN if there are none
-
-
-@kernel
-def _walk_to_an_ending(chain: Chain, start: np.ndarray) -> Walk:
-    ends = np.empty(chain.links.size, np.bool_)
-    for i in range(ends.size):
-        ends[i] = chain.links[i]["target"] < FIRST_NODE
-    return walk_of(chain, start, leads_to(chain, ends))
 
 
 @kernel
@@ -48,7 +40,7 @@ def _sum_up(chain: Chain, start: np.ndarray, w: Walk, found: Visits, limit: int)
 
 def follow_to_the_end(mdp: MDP, chain: Chain, limit: int) -> tuple[Walk, Visits]:
     """`chain` must be whole: unrolled without stopping if doomed."""
-    walk = _walk_to_an_ending(chain, mdp.start_probability)
+    walk = walk_of(chain, mdp.start_probability, np.empty(0, np.uint32))
     return walk, visits(walk, limit)
 
 
@@ -66,8 +58,8 @@ def _quick_expectations(
 ) -> np.ndarray:
     found = np.full((runs.size, 4), np.nan)
     for i in range(runs.size):
-        chain = unroll(t, policy, runs[i], False)
-        walk = _walk_to_an_ending(chain, start)
+        chain = unroll(t, policy, runs[i], truth(False))
+        walk = walk_of(chain, start, np.empty(0, np.uint32))
         seen = flow(walk, limit, most_work)
         if seen.steps == limit:
             found[i, 0], found[i, 1], found[i, 2], found[i, 3] = _sum_up(

@@ -10,7 +10,7 @@ import numpy as np
 from hierrl.errors import InputError
 from hierrl.evaluation.chain import FIRST_NODE, Chain
 from hierrl.jit import helper, i64, kernel, u64
-from hierrl.mdp.graph import group_by
+from hierrl.mdp.graph import UNREACHABLE, group_by, spread_back
 
 MAX_WORK = 2 * 10**10  # entries of the matrix, over all steps
 _NEGLIGIBLE = 1e-18  # of probability in one state; dropping it keeps the work local
@@ -35,21 +35,27 @@ class Visits(NamedTuple):
 
 
 @kernel
-def walk_of(chain: Chain, start: np.ndarray, live: np.ndarray) -> Walk:
+def walk_of(chain: Chain, start: np.ndarray, last: np.ndarray) -> Walk:
+    """A node is live if it can go on to take a link listed in `last`; if none is, to end."""
     links, n_nodes = chain.links, chain.keys.size
-    state, source = np.empty(n_nodes, np.uint32), np.empty(links.size, np.uint32)
+    source, leads_to = np.empty(links.size, np.uint32), np.empty(links.size, np.uint32)
+    for i in range(links.size):
+        source[i], leads_to[i] = links[i]["source"], links[i]["target"]
+    into, out = group_by(leads_to, n_nodes), group_by(source, n_nodes)
+    last = last if last.size else into.members[: into.first[FIRST_NODE]]
+    steps = spread_back(into, source, last, np.empty(0, np.bool_))
+
+    state = np.empty(n_nodes, np.uint32)
     for node in range(n_nodes):
         state[node] = chain.keys[node]
-    for i in range(links.size):
-        source[i] = links[i]["source"]
-    nodes, out = group_by(state, i64(state[FIRST_NODE - 1]) + 1).members, group_by(source, n_nodes)
+    nodes = group_by(state, i64(state[FIRST_NODE - 1]) + 1).members
     place, n = np.full(n_nodes, -1, np.int32), 0
     for node in nodes:
-        if live[node]:
+        if steps[node] < UNREACHABLE:
             place[node], nodes[n], n = n, node, n + 1
     mass = np.zeros(n)
     for i in range(start.size):
-        if live[FIRST_NODE + i]:
+        if place[FIRST_NODE + i] >= 0:
             mass[place[FIRST_NODE + i]] = start[i]
 
     first, target = np.zeros(n + 1, np.uint32), np.empty(links.size, np.uint32)
@@ -57,7 +63,7 @@ def walk_of(chain: Chain, start: np.ndarray, live: np.ndarray) -> Walk:
     latest, used = np.full(n, -1, np.int32), 0  # each target's last entry
     for row in range(n):
         for i in out.members[out.first[nodes[row]] : out.first[nodes[row] + 1]]:
-            to = place[links[i]["target"]]
+            to = place[leads_to[i]]
             if to >= 0:
                 if latest[to] < first[row]:
                     latest[to], target[used], used = used, to, used + 1

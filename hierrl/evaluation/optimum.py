@@ -51,6 +51,19 @@ class Optimum:
         return expectation(self.task.mdp, self.chain, self.limit, self._followed)
 
     @property
+    def always_wins(self) -> bool:
+        """Whether no chance and no tie-break can keep it from a win in time. This is cheap."""
+        return self.task.mdp.deterministic and NEVER != self.longest <= self.limit
+
+    @property
+    def win_probability(self) -> float:
+        return 1.0 if self.always_wins else self.expected.win_probability
+
+    @property
+    def loss_probability(self) -> float:
+        return 0.0 if self.always_wins else self.expected.loss_probability
+
+    @property
     def steps(self) -> float | None:
         """The longest path over ties (None if one never wins); with chance, the mean."""
         if not self.task.mdp.predictable:

@@ -62,6 +62,15 @@ def best_actions(table: np.ndarray, row: int, tolerance: float) -> int:
     return mask
 
 
+@kernel
+def greedy_masks(q: np.ndarray, states: np.ndarray) -> np.ndarray:
+    """Return a planner's `best_actions` in each of these states."""
+    masks = np.empty(states.size, np.uint64)
+    for i in range(states.size):
+        masks[i] = best_actions(q, states[i], TIE_TOLERANCE)
+    return masks
+
+
 @helper
 def contains(mask: int, action: int) -> bool:
     return mask >> u64(action) & u64(1) != 0

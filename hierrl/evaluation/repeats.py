@@ -9,7 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
-from hierrl.evaluation.chain import FIRST_NODE, Chain, leads_to
+from hierrl.evaluation.chain import FIRST_NODE, Chain
 from hierrl.evaluation.flow import Visits, Walk, visits, walk_of
 from hierrl.jit import i64, kernel, u64
 from hierrl.mdp.graph import Groups, but_for_the_clock, group_by, on_cycle, within_components
@@ -84,7 +84,7 @@ class Repeats:
         self._transition = np.unique(names, return_inverse=True)[1]
         self._walk, self._visits = followed()
         if self._walk.start.size < chain.keys.size - FIRST_NODE:  # it left out what never ends
-            self._walk = walk_of(chain, mdp.start_probability, leads_to(chain, paid))
+            self._walk = walk_of(chain, mdp.start_probability, self._links.astype(np.uint32))
             self._visits = visits(self._walk, limit)
         self._uses = np.bincount(self._transition, self._taken(self._visits.mean, self._links))
         self.least, self.most = float(np.maximum(self._uses - 1, 0).sum()), float(self._uses.sum())

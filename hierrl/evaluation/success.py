@@ -4,7 +4,7 @@ import numpy as np
 
 from hierrl.evaluation.chain import FIRST_NODE, WON_NODE, Chain, unroll
 from hierrl.evaluation.policy import Policy
-from hierrl.jit import kernel
+from hierrl.jit import kernel, truth
 from hierrl.mdp.graph import UNREACHABLE, goal_distance, group_by, per_mdp
 from hierrl.mdp.model import MDP, Tables
 from hierrl.rewards.task import Task
@@ -53,7 +53,7 @@ def longest_wins(t: Tables, policy: Policy) -> np.ndarray:
     """Return `longest_win` for each of the policy's tables."""
     steps = np.empty(len(policy.table), np.int64)
     for run in range(steps.size):
-        steps[run] = longest_win(unroll(t, policy, run, True), t.start.size)
+        steps[run] = longest_win(unroll(t, policy, run, truth(True)), t.start.size)
     return steps
 
 

@@ -62,7 +62,7 @@ def sweep_tables(summaries: Mapping[Setting, list[Row]]) -> dict[str, list[Row]]
             exact = dict.fromkeys(("optimal_steps", "optimal_win", "sweeps_to_success"), math.nan)
             if not cell.layouts and (optimum := Optimum(task, cell.limit)).resolved:
                 first = success_by_sweep(task, optimum).first
-                found = optimum.steps, optimum.expected.win_probability, first
+                found = optimum.steps, optimum.win_probability, first
                 exact |= {k: v for k, v in zip(exact, found, strict=True) if v is not None}
             points.append(row | exact | {k: summary[-1][k] for k in _LEARNT if k in summary[-1]})
 

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hierrl.errors import InputError
-from hierrl.jit import template, tight_kernel
+from hierrl.jit import template
 from hierrl.mdp.labels import ILLEGAL, Labels
 from hierrl.mdp.model import Tables
 from hierrl.mdp.numbering import Numbering, enlarged, number, numbering, room
@@ -76,13 +76,6 @@ def explore(
                 search.first[s * search.n_actions + a + 1] = edge
         s += 1
     return s, edge
-
-
-@tight_kernel
-def _number_endings(successor: np.ndarray, n_states: int) -> None:
-    for edge in range(successor.size):
-        if successor[edge] < 0:
-            successor[edge] += n_states - WON
 
 
 def too_large(max_states: int, what: str = "") -> InputError:
@@ -154,7 +147,7 @@ def compile_rules(
         search.probability[:edge],
         search.label[:edge],
     )
-    _number_endings(successor, s)
+    successor[successor < 0] += s - WON
     tables = Tables(
         s,
         n_actions,

@@ -8,7 +8,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from hierrl.jit import i64, kernel
-from hierrl.mdp.model import MDP, Tables, state_edges
+from hierrl.mdp.model import MDP
 
 UNREACHABLE = 2**30
 
@@ -57,9 +57,12 @@ def _edges_into(mdp: MDP) -> Groups:
 
 @kernel
 def spread_back(
-    into: Groups, source: np.ndarray, last: np.ndarray, usable: np.ndarray | None
+    into: Groups, source: np.ndarray, last: np.ndarray, usable: np.ndarray
 ) -> np.ndarray:
-    """Return the fewest steps in which each node can take one of the edges listed in `last`."""
+    """Return the fewest steps in which each node can take one of the edges listed in `last`.
+
+    `usable` is a mask of the edges allowed on the way, or is empty to allow all.
+    """
     steps = np.full(into.first.size - 1, UNREACHABLE, np.int32)
     queue = np.empty(steps.size, np.uint32)
     head = tail = 0
@@ -71,7 +74,7 @@ def spread_back(
         s = queue[head]
         head += 1
         for edge in into.members[into.first[s] : into.first[s + 1]]:
-            if steps[source[edge]] == UNREACHABLE and (usable is None or usable[edge]):
+            if steps[source[edge]] == UNREACHABLE and (usable.size == 0 or usable[edge]):
                 steps[source[edge]], queue[tail] = steps[s] + 1, source[edge]
                 tail += 1
     return steps
@@ -82,7 +85,9 @@ def steps_until(mdp: MDP, last: np.ndarray, usable: np.ndarray | None = None) ->
 
     `last` and `usable`, the edges allowed on the way, are masks over edges.
     """
-    return spread_back(_edges_into(mdp), mdp.source, np.flatnonzero(last), usable)
+    listed = np.flatnonzero(last).astype(np.uint32)
+    usable = np.empty(0, bool) if usable is None else usable
+    return spread_back(_edges_into(mdp), mdp.source, listed, usable)
 
 
 @per_mdp
@@ -93,31 +98,33 @@ def goal_distance(mdp: MDP) -> np.ndarray:
     return steps
 
 
-def descend(mdp: MDP, s: int, steps: np.ndarray, last: np.ndarray, usable: np.ndarray) -> list[int]:
-    """Return the edges of a shortest path from s, given `steps_until(mdp, last, usable)`."""
-    return _descend(mdp.tables, s, steps, last, usable).tolist()
-
-
 @kernel
-def _descend(
-    t: Tables, s: int, steps: np.ndarray, last: np.ndarray, usable: np.ndarray
-) -> np.ndarray:
-    path = np.empty(steps[s], np.int64)
-    for i in range(path.size):
-        edge, left = state_edges(t, s)[0], path.size - i - 1
-        while not (usable[edge] and steps[t.successor[edge]] == left if left else last[edge]):
-            edge += 1
-        path[i], s = edge, i64(t.successor[edge])
-    return path
+def path_of(successor: np.ndarray, chosen: np.ndarray, s: int) -> tuple[np.ndarray, int]:
+    """Take each state's chosen edge, from s to an ending or a repeat.
+
+    Return those edges, and how many of them come before the loop.
+    """
+    reached_at, path = np.zeros(chosen.size, np.uint32), np.empty(chosen.size, np.uint32)
+    length = 0
+    while s < chosen.size and reached_at[s] == 0:
+        reached_at[s], path[length] = length + 1, chosen[s]
+        s, length = i64(successor[chosen[s]]), length + 1
+    return path[:length], reached_at[s] - 1 if s < chosen.size else length
 
 
 def shortest_path(
     mdp: MDP, s: int, last: np.ndarray, usable: np.ndarray | None = None
 ) -> list[int] | None:
     """Return the fewest edges that lead from s over `usable` edges and end with one of `last`."""
-    usable = np.ones(last.size, bool) if usable is None else usable
-    steps = steps_until(mdp, last, usable)
-    return None if steps[s] == UNREACHABLE else descend(mdp, s, steps, last, usable)
+    steps, successor = steps_until(mdp, last, usable), mdp.tables.successor
+    if steps[s] == UNREACHABLE:
+        return None
+    left = steps[mdp.source] - 1
+    onward = (steps[successor] == left) & (True if usable is None else usable)
+    nearer = np.flatnonzero(np.where(left == 0, last, onward))[::-1]
+    chosen = np.zeros(mdp.n_states, np.uint32)
+    chosen[mdp.source[nearer]] = nearer  # the last write stays, which is the state's first edge
+    return path_of(successor, chosen, s)[0][: steps[s]].tolist()
 
 
 def within_components(source: np.ndarray, target: np.ndarray, n_nodes: int) -> np.ndarray:

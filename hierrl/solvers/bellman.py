@@ -69,14 +69,11 @@ def _readers(mdp: MDP) -> Groups:
     return Groups(first, reader[links])
 
 
-@tight_kernel
-def _find_common_rewards(t: Tables, reward: np.ndarray, common: np.ndarray) -> None:
-    for block in range(common.size):
-        start, end = _block_edges(t, block)
-        same = True
-        for edge in range(u64(start), u64(end)):
-            same &= reward[edge] == reward[start]
-        common[block] = reward[start] if same else np.nan
+def _common_rewards(t: Tables, reward: np.ndarray) -> np.ndarray:
+    pairs = np.arange(0, t.n_states, BLOCK) * t.n_actions
+    starts = t.first[pairs] if t.first.size else pairs
+    least, most = np.minimum.reduceat(reward, starts), np.maximum.reduceat(reward, starts)
+    return np.where(least == most, least, np.nan)
 
 
 @helper
@@ -212,11 +209,11 @@ class ValueIteration:
     ) -> None:
         self.mdp, self.rewards, self.gamma = mdp, rewards, gamma
         self.sweeps = 0
-        readers = _readers(mdp)
+        readers, reward = _readers(mdp), rewards[mdp.tables.label]
         self._n_pending = n_blocks = readers.first.size - 1
         self._work = _Workspace(
-            rewards[mdp.tables.label],
-            np.empty(n_blocks),
+            reward,
+            _common_rewards(mdp.tables, reward),
             readers,
             np.zeros(mdp.n_states + 2) if initial is None else initial.copy(),
             np.empty(mdp.n_states),
@@ -226,7 +223,6 @@ class ValueIteration:
             np.ones(n_blocks, bool),
             np.zeros(n_blocks, bool),
         )
-        _find_common_rewards(mdp.tables, self._work.reward, self._work.common_reward)
         # After this many sweeps, discounting has shrunk the largest reward below the rounding
         # error of the smallest.
         sizes = np.abs(np.append(rewards, np.abs(self._work.v).max()))

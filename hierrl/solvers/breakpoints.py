@@ -10,9 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hierrl.jit import i64, kernel
-from hierrl.mdp.graph import UNREACHABLE, goal_distance, shortest_win
-from hierrl.mdp.model import MDP, Tables
+from hierrl.mdp.graph import UNREACHABLE, goal_distance, path_of, shortest_win
+from hierrl.mdp.model import MDP
 from hierrl.rewards.task import Task
 from hierrl.solvers.solution import Solution, discount, solve_rewards
 
@@ -44,17 +43,6 @@ def levelled(mdp: MDP, reward: np.ndarray, gamma: float) -> np.ndarray:
     return reward - np.where(labels.ends, rate / (1 - gamma), rate)
 
 
-@kernel
-def _path(t: Tables, chosen: np.ndarray) -> tuple[np.ndarray, int]:
-    """Return the path's edges up to its end or first repeat, and where its loop starts."""
-    reached_at, path = np.zeros(t.n_states, np.int32), np.empty(t.n_states, np.int64)
-    s, length = i64(t.start[0]), 0
-    while s < t.n_states and reached_at[s] == 0:
-        reached_at[s], path[length] = length + 1, chosen[s]
-        s, length = i64(t.successor[chosen[s]]), length + 1
-    return path[:length], reached_at[s] - 1 if s < t.n_states else length
-
-
 class _Lines:
     def __init__(self, task: Task, key: str, sign: float, near: Solution | None) -> None:
         self._mdp, self._gamma, self._last = task.mdp, discount(task.gamma), near
@@ -65,7 +53,7 @@ class _Lines:
         mdp, gamma, t = self._mdp, self._gamma, self._mdp.tables
         reward = (self._fixed + amount * self._slope)[t.label]
         self._last = solve_rewards(mdp, reward, gamma, self._last)
-        path, loop_start = _path(t, self._last.chosen)
+        path, loop_start = path_of(t.successor, self._last.chosen, int(t.start[0]))
         weight = gamma ** np.arange(path.size)
         if loop_start < path.size:
             weight[loop_start:] /= -math.expm1((path.size - loop_start) * math.log(gamma))

@@ -7,9 +7,8 @@ import numpy as np
 from hierrl.algorithms.value_iteration import planner_for
 from hierrl.evaluation.chain import FIRST_NODE, unroll
 from hierrl.evaluation.optimum import Optimum
-from hierrl.evaluation.policy import best_actions, greedy
+from hierrl.evaluation.policy import greedy, greedy_masks
 from hierrl.evaluation.success import NEVER, longest_win
-from hierrl.jit import tight_kernel
 from hierrl.mdp.graph import UNREACHABLE, goal_distance
 from hierrl.rewards.task import Task
 from hierrl.solvers.bellman import MAX_SWEEPS, TIE_TOLERANCE, ValueIteration
@@ -32,19 +31,10 @@ class SuccessBySweep(NamedTuple):
         return since
 
 
-@tight_kernel
-def _record_ties(q: np.ndarray, states: np.ndarray, ties: np.ndarray) -> None:
-    for s in states:
-        ties[s] = best_actions(q, s, TIE_TOLERANCE)
-
-
-@tight_kernel
 def _ties_changed(q: np.ndarray, states: np.ndarray, ties: np.ndarray) -> bool:
     """`ties` is 0 in the states that are not watched."""
-    changed = False
-    for s in states:
-        changed |= ties[s] != 0 and ties[s] != best_actions(q, s, TIE_TOLERANCE)
-    return changed
+    watched = states[ties[states] != 0]
+    return bool((ties[watched] != greedy_masks(q, watched)).any())
 
 
 def _is_settled(planner: ValueIteration, optimum: Optimum) -> bool:
@@ -78,7 +68,7 @@ def success_by_sweep(task: Task, optimum: Optimum | None = None) -> SuccessBySwe
             steps = None if longest == NEVER else longest
             if not changes or changes[-1][1] != steps:
                 changes.append((planner.sweeps + 1, steps))
-            _record_ties(q, states, ties)
+            ties[states] = greedy_masks(q, states)
             planner.watch(states)
         if planner.converged or planner.sweeps >= MAX_SWEEPS or (steps and not optimum):
             break

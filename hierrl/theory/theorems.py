@@ -11,12 +11,11 @@ from typing import NamedTuple
 import numpy as np
 
 from hierrl.algorithms.value_iteration import planner_for
-from hierrl.evaluation.policy import best_actions, contains
-from hierrl.jit import tight_kernel
+from hierrl.evaluation.policy import greedy_masks
 from hierrl.mdp.graph import UNREACHABLE, action_names, loop_through, shortest_path, spell
-from hierrl.mdp.model import Tables
+from hierrl.mdp.model import MDP, Tables
 from hierrl.rewards.task import Task
-from hierrl.solvers.bellman import MAX_SWEEPS, TIE_TOLERANCE
+from hierrl.solvers.bellman import MAX_SWEEPS
 from hierrl.theory.first_success import SuccessBySweep
 from hierrl.theory.structure import Structure
 
@@ -28,20 +27,14 @@ class Finding(NamedTuple):
     detail: str
 
 
-@tight_kernel
-def _first_stray(
-    t: Tables, q: np.ndarray, states: np.ndarray, steps: np.ndarray, last: np.ndarray, k: int
-) -> int:
-    """Return a greedy edge, from a state at most k steps away, that gets no nearer; or -1."""
-    for s in states:
-        if steps[s] <= k:
-            ties = best_actions(q, s, TIE_TOLERANCE)
-            for a in range(t.n_actions):
-                edge = s * t.n_actions + a
-                nearer = last[edge] if steps[s] == 1 else steps[t.successor[edge]] == steps[s] - 1
-                if contains(ties, a) and not nearer:
-                    return edge
-    return -1
+def _nearing(mdp: MDP, states: np.ndarray, steps: np.ndarray, last: np.ndarray) -> np.ndarray:
+    """Return each state's mask of the actions that bring it a step nearer to taking `last`."""
+    masks, left = np.zeros(states.size, np.uint64), steps[states] - 1
+    for a in range(mdp.n_actions):
+        edge = states * mdp.n_actions + a
+        nearer = np.where(left == 0, last[edge], steps[mdp.tables.successor[edge]] == left)
+        masks |= nearer.astype(np.uint64) << np.uint64(a)
+    return masks
 
 
 class Theorems:
@@ -205,11 +198,16 @@ class Theorems:
             return Finding(NOT_APPLICABLE, "no state meets its conditions")
         # Far enough away the discount underflows, and ties say nothing about the theorem.
         states = states[steps[states] < math.log(1e-290) / math.log(self.task.gamma)]
-        planner = planner_for(self.task)
+        planner, nearing = planner_for(self.task), _nearing(self.mdp, states, steps, last)
         for k in self._checked_sweeps():
-            q = planner.advance(k - 1).next_q()
-            if (edge := _first_stray(self.mdp.tables, q, states, steps, last, k)) >= 0:
-                where, action = self.describe(self.mdp.source[edge]), self._spell([edge])
+            strays = greedy_masks(planner.advance(k - 1).next_q(), states) & ~nearing
+            strays[steps[states] > k] = 0
+            if strays.any():
+                i = np.flatnonzero(strays)[0]
+                where, action = (
+                    self.describe(states[i]),
+                    self.mdp.actions[int(strays[i]).bit_length() - 1],
+                )
                 return Finding(FAILS, f"after {k} sweeps, at {where}, {action} is greedy")
         return Finding(HOLDS, f"all {states.size:,} states that it covers head for {what}")
 
