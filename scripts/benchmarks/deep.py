@@ -2,7 +2,9 @@
 
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
+from unittest.mock import patch
 
 import gymnasium
 
@@ -57,14 +59,33 @@ def thousands_per_cpu_second(work: Callable[[], float]) -> float:
     return work() / (time.process_time() - began) / 1000
 
 
+def _our_rate(name: str, episodes: int, workers: int) -> float:
+    both = [setting("3door", algorithm=name, reward=pay) for pay in ({"goal": 10}, SUBGOALS)]
+    trainer(both[0], 1, 1)()  # compiles
+    runs = [trainer(chosen, episodes, 1 if name == "dqn" else 3) for chosen in both]
+    with ThreadPoolExecutor(workers) as pool:
+        return thousands_per_cpu_second(lambda: sum(pool.map(lambda run: run(), runs)))
+
+
+def _unchunked(activation: Any, chunk: int, layer: Any, below: Any, members: Any, _: Any) -> Any:
+    """In place of `shared_layer`: all rows at once, which JAX can differentiate by itself."""
+    from hierrl.algorithms.deep.sharing import joined
+
+    return activation.apply(layer(joined(below, members)))
+
+
 def measure() -> Iterator[Ratio]:
+    import jax
+
+    unit = "k steps/CPU s"
     for name, (episodes, steps, target) in LEARNERS.items():
         model = baseline(name)
         theirs = thousands_per_cpu_second(lambda m=model, n=steps: m.learn(n).num_timesteps)  # type: ignore[misc]
-        both = [setting("3door", algorithm=name, reward=pay) for pay in ({"goal": 10}, SUBGOALS)]
-        trainer(both[0], 1, 1)()  # compiles
-        runs = [trainer(chosen, episodes, 1 if name == "dqn" else 3) for chosen in both]
-        ours = thousands_per_cpu_second(lambda runs=runs: sum(run() for run in runs))  # type: ignore[misc]
-        yield Ratio(
-            f"{name.upper()} on 3door / Stable-Baselines3", ours, theirs, "k steps/CPU s", target
-        )
+        ours = _our_rate(name, episodes, workers=2)
+        yield Ratio(f"{name.upper()} on 3door / Stable-Baselines3", ours, theirs, unit, target)
+        yield Ratio("  one run at a time", _our_rate(name, episodes, workers=1), theirs, unit)
+        jax.clear_caches()
+        with patch("hierrl.algorithms.deep.network.shared_layer", _unchunked):
+            plain = _our_rate(name, episodes, workers=2)
+        jax.clear_caches()
+        yield Ratio("  its own backward pass / JAX's", ours, plain, unit)

@@ -52,8 +52,10 @@ def initial_parameters(patches: Patches, n_actions: int, critic: bool, seed: int
 
 def pooled(first: Layer, patches: Patches) -> Array:
     """Return the pooled output [n, 16] of the first convolution, for every distinct patch."""
-    convolved = jax.nn.relu(first(patches.pixels))
-    return reduce(jnp.maximum, [rows(convolved, patches.pools[:, i]) for i in range(4)])
+    convolved = first(patches.pixels)
+    four = [rows(convolved, patches.pools[:, i]) for i in range(4)]
+    # `maximum` would share the gradient among ties, which takes longer than all the rest of this.
+    return jax.nn.relu(reduce(lambda x, y: jnp.where(x >= y, x, y), four))
 
 
 def _heads(upper: Upper, hidden: Array) -> Array:

@@ -37,7 +37,7 @@ def rows(table: Any, indices: Any) -> Array:
 
 def joined(below: Array, members: Array) -> Array:
     """Return a row for each row of `members`: those rows of `below`, side by side."""
-    return lax.optimization_barrier(rows(below, members.ravel())).reshape(len(members), -1)
+    return jnp.concatenate([rows(below, column) for column in members.T], axis=1)
 
 
 class Distinct(NamedTuple):
