@@ -18,6 +18,7 @@ from benchmarks import (
     planning,
     rules,
     solving,
+    wide,
 )
 
 from hierrl.experiments.columns import write_rows
@@ -32,6 +33,7 @@ GROUPS = {
     "layouts": layouts.measure,
     "designs": layouts.measure_designs,
     "commands": commands.measure,
+    "wide": wide.measure,
     "scale": commands.measure_scale,
     "deep": deep.measure,
 }
