@@ -24,6 +24,7 @@ from hierrl.audit.subgoals import (
     evenly,
     events_astray,
     events_on_the_way,
+    may_repeat,
 )
 from hierrl.config.yaml_reader import dump_yaml
 from hierrl.errors import InputError
@@ -39,6 +40,7 @@ MOST_TRIES, FINALISTS, SHOWN = 80, 5, 3
 _SEARCH_RUNS, _FINAL_RUNS = 60, 200
 _PATIENCE = (1024, 4096, 16_384)  # episodes: each in turn, until some design has set a pace
 _USUAL_PACE = 200  # episodes; where designs need more, measuring them may take more work
+_LEAST_SHARE = 1e-6  # of a win; a smaller amount would be lost in single precision
 _NEARLY = 1.1  # budgets within this factor are equal
 
 Amounts = tuple[tuple[str, float], ...]  # added to the baseline
@@ -58,6 +60,7 @@ class Designs:
     yours: Learning
     distance: Learning  # a yardstick
     tried: int
+    has_subgoals: bool  # whether the best path has anything to pay for
     tested_layouts: list[int]
     layout: int | None  # its seed, if the world has many and this is for one
 
@@ -81,15 +84,18 @@ class _Search:
         self.win = float(np.abs(self._baseline.task().label_reward[labels.wins]).max()) or 1.0
         self.scores, self._patience, self._has_a_pace = scores, _PATIENCE[0], False
 
+    @property
+    def has_subgoals(self) -> bool:
+        return bool(self._events or self._cells)
+
     def setting(self, amounts: Amounts) -> Setting:
         """A subgoal that could repeat is paid once."""
-        baseline, labels = self._baseline, self._baseline.world.mdp.labels
+        baseline = self._baseline
         reward, events = dict(baseline.reward), dict(baseline.events)
         for key, amount in amounts:
             own = reward[key].amount if key in reward else 0.0
-            reward[key] = Payment(
-                amount=own + amount, once=amount > 0 and event_of(key) not in labels.single_use
-            )
+            once = amount > 0 and may_repeat(baseline.world.mdp, event_of(key))
+            reward[key] = Payment(amount=own + amount, once=once)
             if key in self._cells:
                 events[key] = EventBlock(cells=(self._cells[key],))
         return baseline.with_reward(reward, events=events)
@@ -125,7 +131,7 @@ class _Search:
                 yield self._plainest(present | {key: share * self.win})
         for factor in (10, 0.1):
             for key, amount in present.items():
-                if abs(amount * factor) < self.win:
+                if _LEAST_SHARE <= _rounded(abs(amount * factor) / self.win) < 1:
                     yield self._plainest(present | {key: amount * factor})
 
     def score(self, amounts: Amounts, race: Race, runs: int, patience: float) -> float:
@@ -154,7 +160,8 @@ class _Search:
         return list(dict.fromkeys([*ranked[: FINALISTS - 1], *sorted(close, key=len)[:1]]))
 
     def consider(self, amounts: Amounts) -> None:
-        if not amounts or amounts in self.scores or len(self.scores) >= MOST_TRIES:
+        is_known = set(amounts) in map(set, self.scores)  # in any order
+        if not amounts or is_known or len(self.scores) >= MOST_TRIES:
             return
         parts = self.setting(amounts).parts(self._course.layouts)
         sound = all(
@@ -221,9 +228,8 @@ def _design(
 
     second, third = (replace(setting, seed=(setting.seed + n) % 2**63) for n in (1, 2))
     finalists = search.finalists
-    proved = sound_on_all(
-        pool, setting.baseline, [search.setting(amounts) for amounts in finalists]
-    )
+    compiled = {**course.layouts, **held_out.layouts}
+    proved = sound_on_all(pool, setting.baseline, list(map(search.setting, finalists)), compiled)
     effort = max([1, *(scores[amounts] / _USUAL_PACE for amounts in finalists[:1])])
     again = Race(replace(course, effort=effort), second)
     last = Race(replace(held_out, effort=effort), third)
@@ -252,6 +258,7 @@ def _design(
         measured(setting),
         measured(shaped),
         len(search.scores),
+        search.has_subgoals,
         list(held_out.layouts),
         None if seeds else setting.layout,
     )

@@ -3,8 +3,9 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from statistics import fmean
-from typing import Any, TypeVar
+from typing import Any
 
 from hierrl.audit.auditor import audit_setting
 from hierrl.audit.judge import Judge
@@ -21,36 +22,56 @@ from hierrl.audit.repairs import (
 from hierrl.audit.report import Across, Farming, LayoutsReport, Report, finite
 from hierrl.audit.speed import Course, Race, Trainer, kept_layouts
 from hierrl.experiments.executors import Pool
+from hierrl.experiments.lazy_worlds import BareWorld, Worlds
 from hierrl.experiments.settings import Setting
 
-Result = TypeVar("Result")
+_KEPT_EDGES = 3 * 10**7  # over all layouts; about 8 bytes each
 Played = tuple[float | None, float]
 
 
-def _on_each(
-    pool: Pool, work: Callable[[Any], Result], jobs: Sequence[Any], advance: Callable[[int], Any]
-) -> list[Result]:
-    futures = [pool.executor.submit(work, job) for job in jobs]
-    return [(future.result(), advance(1))[0] for future in futures]
-
-
-def _audit(part: Setting) -> Report:
+def _audit(part: Setting, most_edges: float) -> tuple[Report, BareWorld | None]:
+    """Return the world too, if it has few enough edges."""
     setting = replace(part).compiled()  # a copy, so that the caller's keeps no world
     with setting.blamed():
-        return audit_setting(setting, mends=False)
+        report, world = audit_setting(setting, mends=False), setting.compile_world()
+    return report, BareWorld(world) if world.mdp.tables.label.size <= most_edges else None
+
+
+def _audit_each(
+    setting: Setting, pool: Pool, advance: Callable[[int], Any]
+) -> tuple[dict[int, Report], Worlds]:
+    """Keep the worlds that ran the user's code, so that repairs and races need not run it again."""
+    seeds, reports, worlds = setting.layouts, {}, dict[int, BareWorld]()
+    worth_keeping = setting.environment.names_code() and not setting.looks_at_states
+    audit = partial(_audit, most_edges=_KEPT_EDGES / len(seeds) * worth_keeping)
+    found = pool.executor.map(audit, map(setting.on_layout, seeds))
+    for seed, (report, world) in zip(seeds, found, strict=True):
+        reports[seed] = report
+        worlds |= {seed: world} if world else {}
+        advance(1)
+    return reports, worlds
 
 
 def _try(parts: list[Setting]) -> list[Played | None]:
-    judge = Judge(replace(parts[0]))
-    return [sound_play(judge, replace(candidate)) for candidate in parts[1:]]
+    """Work on copies, so that the caller's keep nothing that is worked out here."""
+    source = parts[0].compile_world
+    source = BareWorld(source()) if isinstance(source, BareWorld) else source
+    first, *tried = (replace(part, compile_world=source) for part in parts)
+    judge = Judge(first)
+    return [sound_play(judge, candidate) for candidate in tried]
 
 
-def sound_on_all(pool: Pool, setting: Setting, tried: Sequence[Setting]) -> list[Played | None]:
+def sound_on_all(
+    pool: Pool, setting: Setting, tried: Sequence[Setting], worlds: Worlds
+) -> list[Played | None]:
     """Return the mean steps and win probability of each that passes the audit on every layout."""
     if not setting.layouts:
         return _try([setting, *tried])
-    jobs = [[one.on_layout(seed) for one in (setting, *tried)] for seed in setting.layouts]
-    by_candidate: Any = zip(*_on_each(pool, _try, jobs, lambda amount: None), strict=True)
+    jobs = (
+        [one.on_layout(seed, worlds.get(seed)) for one in (setting, *tried)]
+        for seed in setting.layouts
+    )
+    by_candidate: Any = zip(*pool.executor.map(_try, jobs), strict=True)
     return [
         (fmean(steps or math.nan for steps, _ in found), fmean(wins for _, wins in found))
         if all(found)
@@ -72,9 +93,14 @@ def _lowest_thresholds(reports: Sequence[Report]) -> list[Farming]:
 
 
 def _repairs(
-    pool: Pool, race: Race | None, setting: Setting, reports: dict[int, Report], worst: int
+    pool: Pool,
+    race: Race | None,
+    setting: Setting,
+    reports: dict[int, Report],
+    worlds: Worlds,
+    worst: int,
 ) -> Shortlist:
-    there, shortlist = setting.on_layout(worst), Shortlist(setting, race)
+    there, shortlist = setting.on_layout(worst, worlds.get(worst)), Shortlist(setting, race)
     least = [report.paths.least_goal_for_shortest_path for report in reports.values()]
     known = None if None in least else max(goal or 0 for goal in least)
     tried: list[Candidate] = [
@@ -84,15 +110,10 @@ def _repairs(
     ]
     judge = Judge(there)  # most of those that fail anywhere fail there, so try it first
     tried = [(change, setting.paying_as(one)) for change, one in tried if sound_play(judge, one)]
-    offered = set()
-    for (change, one), played in zip(
-        tried, sound_on_all(pool, setting, [one for _, one in tried]), strict=True
-    ):
-        if (
-            played
-            and change not in offered
-            and not (change == LAST_RESORT and shortlist.recommended)
-        ):
+    offered, proved = set(), sound_on_all(pool, setting, [one for _, one in tried], worlds)
+    for (change, one), played in zip(tried, proved, strict=True):
+        needless = change in offered or (change == LAST_RESORT and shortlist.recommended)
+        if played and not needless:
             offered.add(change)
             shortlist.add(change, one, (finite(played[0] or math.nan), played[1]))
     return shortlist
@@ -101,12 +122,10 @@ def _repairs(
 def audit_layouts(
     setting: Setting, pool: Pool, learner: Trainer | None, advance: Callable[[int], Any]
 ) -> LayoutsReport:
-    seeds = setting.layouts
-    found = _on_each(pool, _audit, [setting.on_layout(seed) for seed in seeds], advance)
-    reports = dict(zip(seeds, found, strict=True))
+    seeds, (reports, worlds) = setting.layouts, _audit_each(setting, pool, advance)
     faulty = [seed for seed, report in reports.items() if report.farmed or report.paths.detour]
     worst = max(faulty, key=lambda seed: _badness(reports[seed]), default=None)
-    raced = kept_layouts(setting, seeds)
+    raced = {seed: worlds.get(seed, lazy) for seed, lazy in kept_layouts(setting, seeds).items()}
     target = setting.target_win_rate * fmean(
         reports[seed].paths.best_win_probability for seed in raced
     )
@@ -115,9 +134,9 @@ def audit_layouts(
         shortlist = (
             Shortlist(setting, race)
             if worst is None
-            else _repairs(pool, race, setting, reports, worst)
+            else _repairs(pool, race, setting, reports, worlds, worst)
         )
-        learning = race.run(setting) if race else None
+        learning = race.run_with_reserve(setting) if race else None
     across = Across(
         count=len(seeds),
         farmed=[seed for seed in seeds if reports[seed].farmed],

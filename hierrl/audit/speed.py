@@ -5,7 +5,7 @@ interval of the speed-up then settles nothing, it starts again with four times t
 """
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -20,14 +20,15 @@ from hierrl.errors import InputError, JobsFailedError
 from hierrl.evaluation.policy import greedy
 from hierrl.evaluation.rollouts import play
 from hierrl.experiments.executors import Pool, default_workers, threads
+from hierrl.experiments.lazy_worlds import Worlds
 from hierrl.experiments.runner import missing_work, run_work, saved_records
 from hierrl.experiments.settings import Evaluation, Setting
 from hierrl.experiments.speedups import Speedup, budgets, speedup, successes
 from hierrl.experiments.store import Store, open_store
 from hierrl.streams import Purpose, streams
-from hierrl.worlds.base import World
 
 WORK = 3e8  # for each reward, in steps of Q-learning without chance
+_RESERVE = 8  # times that, if neither the reward nor the baseline has got there
 RACED_LAYOUTS = 25
 RUNS = (50, 200, 800)
 SAME = 1.3  # a speed-up that is known to lie within this factor of 1 is none
@@ -85,7 +86,7 @@ class Course:
     trainer: Trainer
     target: float
     measure: str = "won"  # or `best_path`
-    layouts: Mapping[int, Callable[[], World]] = field(default_factory=dict)
+    layouts: Worlds = field(default_factory=dict)
     effort: float = 1.0  # in units of WORK
 
     @property
@@ -217,6 +218,14 @@ class Race:
                 break
         return found
 
+    def run_with_reserve(self, setting: Setting) -> Learning:
+        """For the user's own reward, an answer is worth a longer wait."""
+        found = self.run(setting)
+        if not found.episodes or found.budget or found.baseline_budget:
+            return found
+        longer = replace(self._course, effort=_RESERVE * self._course.effort)
+        return Race(longer, setting).run(setting, looks=RUNS[:1])
+
 
 def _is_the_baseline(setting: Setting, baseline: Setting) -> bool:
     ours, theirs = setting.task(), baseline.task()
@@ -224,7 +233,7 @@ def _is_the_baseline(setting: Setting, baseline: Setting) -> bool:
     return same_pay and ours.phi is None
 
 
-def kept_layouts(setting: Setting, seeds: Sequence[int]) -> dict[int, Callable[[], World]]:
+def kept_layouts(setting: Setting, seeds: Sequence[int]) -> Worlds:
     """Return the first few of these layouts, to stay compiled for the length of a race."""
     source: Any = setting.compile_world
     return {seed: source.on_layout(seed) for seed in seeds[:RACED_LAYOUTS]}

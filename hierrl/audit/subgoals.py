@@ -7,8 +7,9 @@ import numpy as np
 from hierrl.evaluation.policy import greedy
 from hierrl.evaluation.rollouts import trace
 from hierrl.experiments.settings import Setting
-from hierrl.mdp.graph import UNREACHABLE, steps_until
-from hierrl.rewards.block import event_of
+from hierrl.mdp.graph import UNREACHABLE, on_cycle, steps_until
+from hierrl.mdp.model import MDP
+from hierrl.rewards.block import OWN_REWARDS, event_of
 from hierrl.solvers.solution import solve
 from hierrl.streams import Purpose, streams
 
@@ -36,15 +37,23 @@ def evenly(items: Sequence[str], most: int) -> list[str]:
 
 
 def _keys_on_the_path(baseline: Setting) -> list[str]:
+    """A wrapper's bonus counts only in a world that has no events of its own there."""
     mdp, labels = baseline.world.mdp, baseline.world.mdp.labels
     rows = (labels.rows[label] for label in mdp.tables.label[_best_path(baseline)[:-1]])
-    found = (
+    found = dict.fromkeys(
         event if thing is None else f"{event}/{thing}"
         for row in rows
-        for event, thing, _ in row
-        if event not in (*_EVERY_STEP, *labels.coded)
+        for event, thing, count in row
+        if count > 0 and event not in (*_EVERY_STEP, *OWN_REWARDS)
     )
-    return list(dict.fromkeys(found))
+    return [key for key in found if key not in labels.coded] or list(found)
+
+
+def may_repeat(mdp: MDP, event: str) -> bool:
+    """`once` would pay a wrapper for the first of its subgoals alone, so look for a cycle."""
+    if event not in mdp.labels.coded:
+        return event not in mdp.labels.single_use
+    return bool((mdp.labels.count(event) > 0)[mdp.tables.label][on_cycle(mdp)].any())
 
 
 def events_on_the_way(layouts: Sequence[Setting]) -> list[str]:

@@ -1,7 +1,8 @@
 """Worlds that are compiled when first needed, in whichever process needs them."""
 
+from collections.abc import Callable, Mapping
 from contextlib import nullcontext
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -9,6 +10,8 @@ from uuid import UUID, uuid4
 
 from hierrl.usercode.loading import importing_from
 from hierrl.worlds.base import World, WorldSpec
+
+Worlds = Mapping[int, Callable[[], World]]  # by the seed of their layout
 
 
 @dataclass(eq=False)
@@ -47,3 +50,18 @@ class PassingLayout:
 @lru_cache(maxsize=2)
 def _recent(layout: PassingLayout) -> World:
     return layout.source.on_layout(layout.seed)()
+
+
+class BareWorld:
+    """A compiled world less the means to look at its states, so that it can leave its process."""
+
+    def __init__(self, world: World) -> None:
+        self._world = World(
+            replace(world.mdp),  # without what has been worked out from it
+            describe=str,
+            default_reward=world.default_reward,
+            has_layouts=world.has_layouts,
+        )
+
+    def __call__(self) -> World:
+        return self._world

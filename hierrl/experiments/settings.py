@@ -15,8 +15,16 @@ from pydantic import Field
 from hierrl.algorithms.base import Algorithm
 from hierrl.config.schema import Block, Steps, Whole, validate
 from hierrl.errors import InputError, located
-from hierrl.experiments.lazy_worlds import LazyWorld, PassingLayout
-from hierrl.rewards.block import Payment, Reward, amounts_of, as_written, check_names, paying
+from hierrl.experiments.lazy_worlds import LazyWorld, PassingLayout, Worlds
+from hierrl.rewards.block import (
+    Payment,
+    Reward,
+    amounts_of,
+    as_written,
+    check_names,
+    event_of,
+    paying,
+)
 from hierrl.rewards.events import Events, usual_events
 from hierrl.rewards.machine import LOSE, MachineBlock
 from hierrl.rewards.potentials import Shaping, potentials
@@ -81,6 +89,13 @@ class Setting:
         """In its events or its shaping."""
         functions = any(block.function for block in self.events.values())
         return functions or bool(self.shaping and self.shaping.names_code)
+
+    @property
+    def looks_at_states(self) -> bool:
+        """Whether its reward or its baseline needs more of the world than the MDP."""
+        named = {*self.world.mdp.labels.events, *map(event_of, self.baseline.reward)}
+        by_place = self.shaping and self.shaping.potential == "manhattan"
+        return bool(self.events or self.names_code or by_place or named & {"closer", "farther"})
 
     def _finding_code(self) -> AbstractContextManager[None]:
         return importing_from(self.folder) if self.names_code else nullcontext()
@@ -184,7 +199,7 @@ class Setting:
             **changes,
         )
 
-    def parts(self, worlds: Mapping[int, Callable[[], World]] | None = None) -> list["Setting"]:
+    def parts(self, worlds: Worlds | None = None) -> list["Setting"]:
         """Return a setting for each layout. Of n layouts, run r is on number r mod n."""
         seeds = list(worlds or self.layouts)[: self.runs]
         return [

@@ -8,6 +8,10 @@ from hierrl.audit.verdicts import baseline_name, factor, verdicts
 from hierrl.reports.tables import Table, number
 
 QUESTIONS = {"faster": "Faster?", "same_path": "Same path?", "farmable": "Farmable?"}
+_IN_THE_CODE = (
+    "The farmed bonus is part of the environment's own reward, so mend it in the code: pay it once "
+    "an episode, or pay less than the factor above. Then audit again."
+)
 
 
 def summary(report: Report | LayoutsReport) -> Report:
@@ -70,7 +74,8 @@ def other_repairs(report: Report) -> list[str]:
     if rejected := report.rejected_repairs:
         lines.append(f"Not advised: {'; '.join(f'{r.change} ({r.rejected})' for r in rejected)}.")
     if (report.farmed or report.paths.detour) and not report.repairs:
-        lines.append("None of the usual repairs works here.")
+        own = any(entry.farmed and entry.kind == "native" for entry in report.farming)
+        lines.append(_IN_THE_CODE if own else "None of the usual repairs works here.")
     return lines
 
 

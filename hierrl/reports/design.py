@@ -9,6 +9,11 @@ from hierrl.config.yaml_reader import dump_yaml
 from hierrl.reports.console import print_tables, say, say_verbatim
 from hierrl.reports.tables import Table
 
+_NO_SUBGOALS = (
+    "No event happens on the best path, so only penalties were tried. To offer subgoals, name "
+    "them under `events`, each by a function of (state, action, next_state).\n"
+)
+
 
 def _episodes(budget: int | None, trained: int) -> str:
     return f"over {trained:,}" if budget is None else f"{budget:,}"
@@ -45,6 +50,8 @@ def print_designs(found: Mapping[str, Designs]) -> None:
         print_tables(
             [Table(title, ["reward", "episodes", "against the baseline (95% CI)"], rows, notes)]
         )
+        if not one.has_subgoals:
+            say(_NO_SUBGOALS, "bold")
         if not one.designs:
             say(
                 f"None of the {one.tried} rewards tried is clearly faster than the baseline.\n",

@@ -32,7 +32,7 @@ def _layouts(scale: int) -> dict[str, Any]:
 
 def _machine(scale: int) -> dict[str, Any]:
     edges = [["start", "keyed", "key", 0.1], ["keyed", "inside", "door", 0.1]]
-    world = random_map(1000 * scale, 9, slip=0.1, max_steps=1000)
+    world = random_map(4000 * scale, 9, slip=0.1, max_steps=1000)
     return {"environment": world, "machine": {"edges": [*edges, ["inside", "win", "goal", 1]]}}
 
 

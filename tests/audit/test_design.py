@@ -2,11 +2,14 @@
 
 import json
 
+import gymnasium
 import pytest
-from support import audit, config, grid, gym, setting
+from support import audit, config, grid, gym, setting, world_of
 
 import hierrl
-from hierrl.audit.subgoals import bottlenecks
+from hierrl.audit.design import design_settings
+from hierrl.audit.subgoals import bottlenecks, may_repeat
+from hierrl.reports.design import print_designs
 
 
 def designed(environment, reward=None, **keys):
@@ -71,3 +74,41 @@ def test_the_written_config_runs_and_no_file_is_replaced(cli, tmp_path):
     cli("audit", "best.yaml", "--no-learn", "--fail-on", "farming,detour")
     cli("run", "best.yaml", "--runs", 2, "--no-plot")
     assert "exists" in cli("design", "maze-plain", "--out", "best.yaml", status=2).stderr
+
+
+class Ladder(gymnasium.Env):
+    """Twelve rungs, with a landing at every fourth. The wrong foot drops one to a landing."""
+
+    action_space, observation_space = gymnasium.spaces.Discrete(3), gymnasium.spaces.Discrete(13)
+
+    def reset(self, **keys):
+        self.rung = 0
+        return 0, {}
+
+    def step(self, action):
+        self.rung = self.rung + 1 if action == self.rung % 3 else self.rung // 4 * 4
+        return self.rung, float(self.rung == 12), self.rung == 12, False, {}
+
+
+class Bonus(gymnasium.Wrapper):
+    rungs = (4, 8)
+
+    def step(self, action):
+        before = self.unwrapped.rung
+        rung, reward, *rest = self.env.step(action)
+        return rung, reward + (before < rung and rung in self.rungs), *rest
+
+
+def test_in_a_plain_environment_the_wrappers_bonus_is_the_subgoal():
+    world = {"name": "gymnasium", "env": Bonus(Ladder()), "max_steps": 40}
+    assert any(design["config"]["reward"]["Bonus"] > 0 for design in designed(world)["designs"])
+    assert not may_repeat(world_of(world).mdp, "Bonus")
+    world["env"].rungs = (5,)
+    assert may_repeat(world_of(world).mdp, "Bonus")
+
+
+def test_with_nothing_to_pay_for_it_says_so_and_keeps_to_sane_amounts(capsys):
+    found = design_settings([setting({"name": "gymnasium", "env": Ladder(), "max_steps": 30})])
+    print_designs(found)
+    assert "only penalties were tried" in capsys.readouterr().out
+    assert found["default"].tried <= 6  # a step penalty of each size from 1e-6 to 0.1

@@ -9,6 +9,8 @@ from support import audit, config, gym
 from user_worlds import DOORKEY, PayForKey
 
 import hierrl
+from hierrl.audit import layouts
+from hierrl.worlds.imported import importer
 
 CROSSING = "MiniGrid-LavaCrossingS9N1-v0"
 HASTY = {"goal": 1, "step": -0.07}
@@ -97,3 +99,26 @@ def test_a_sweep_and_its_report_over_layouts(cli, tmp_path):
     assert set(hierrl.load(tmp_path / "r").summary["layouts"]) == {3}
     cli("report", "r")
     assert "of 3 layouts" in (tmp_path / "r" / "report.html").read_text()
+
+
+@pytest.mark.parametrize(
+    ("keys", "again"),
+    [
+        ({}, False),
+        ({"shaping": {"potential": "manhattan"}}, True),
+        ({"baseline": {"goal": 1, "closer": 0}}, True),
+    ],
+)
+def test_repairs_run_the_users_code_again_only_if_they_need_its_states(monkeypatch, keys, again):
+    seeds, real = [], importer.import_environment
+
+    def counted(env, request):
+        seeds.append(request.layout_seed)
+        return real(env, request)
+
+    monkeypatch.setattr(importer, "import_environment", counted)
+    world = {"name": "gymnasium", "env": PayForKey(gymnasium.make(DOORKEY))}
+    kept = across(world, layouts=3, workers=1, **keys)
+    assert kept["across"]["repairs"] and (len(seeds) > 4) == again
+    monkeypatch.setattr(layouts, "_KEPT_EDGES", 0)
+    assert across(world, layouts=3, workers=1, **keys) == kept

@@ -44,7 +44,7 @@ def test_the_goal_alone_is_no_slower_than_itself():
 
 
 def test_it_says_unclear_when_its_work_runs_out(monkeypatch):
-    monkeypatch.setattr(speed, "WORK", 2e6)
+    monkeypatch.setattr(speed, "WORK", 2e5)
     report = audit("3door", {"goal": 10, "key": 0.01}, learn=True)
     assert report["learning"]["verdict"] == "unclear"
     assert report["verdicts"]["faster"].startswith("Unclear")
@@ -130,3 +130,14 @@ def test_the_console_leads_with_the_answers_and_fits_one_screen(cli):
 def test_certain_is_not_shown_in_a_world_with_chance(cli):
     assert "certain" in cli("run", "maze", "--runs", 2, "--no-plot").stdout
     assert "certain" not in cli("run", "FrozenLake-v1", "--runs", 2, "--no-plot").stdout
+
+
+def test_it_trains_longer_when_neither_reward_has_got_there(monkeypatch):
+    def learning():
+        return audit("3door", {"goal": 10, "step": -0.01}, learn=True)["learning"]
+
+    usual = learning()
+    monkeypatch.setattr(speed, "WORK", 2e6)
+    assert learning()["baseline_budget"] == pytest.approx(usual["baseline_budget"], rel=0.3)
+    monkeypatch.setattr(speed, "_RESERVE", 1)
+    assert learning()["baseline_budget"] is None
