@@ -14,9 +14,9 @@ PLOT_FORMATS = ("png", "pdf", "svg", "jpg", "jpeg")
 SCRATCH_PREFIX = ".hierrl-partial-"
 
 
-def read_text(path: Path) -> str:
+def read_text(path: Path | str) -> str:
     try:
-        with path.open(encoding="utf-8-sig") as file:
+        with Path(path).open(encoding="utf-8-sig") as file:
             text = file.read(MAX_FILE_BYTES + 1)
     except UnicodeDecodeError:
         raise InputError(f"{path}: this is not UTF-8 text. Save it as UTF-8.") from None

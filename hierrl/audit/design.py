@@ -26,7 +26,7 @@ from hierrl.audit.subgoals import (
     events_on_the_way,
     may_repeat,
 )
-from hierrl.config.yaml_reader import dump_yaml
+from hierrl.config.yaml_writer import dump_yaml
 from hierrl.errors import InputError
 from hierrl.experiments.executors import Pool
 from hierrl.experiments.pipeline import RunOptions
@@ -140,12 +140,8 @@ class _Search:
         curve.extend(patience, past_budget=1.5)
         self._has_a_pace |= curve.budget < math.inf
         rates = self._course.target, (1 + self._course.target) / 2
-        return (
-            math.prod(
-                min(curve.episodes_until(rate), 4 * curve.episodes or math.inf) for rate in rates
-            )
-            ** 0.5
-        )
+        beyond = 4 * curve.episodes or math.inf  # a guess at what was not reached
+        return math.prod(min(curve.episodes_until(rate), beyond) for rate in rates) ** 0.5
 
     @property
     def ranked(self) -> list[Amounts]:

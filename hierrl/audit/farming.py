@@ -45,10 +45,8 @@ def _loop(optimum: Optimum, key: str) -> tuple[list[str], int] | None:
     source, target, n = places(mdp, chain)
     cost = csr_matrix((chain.links["probability"], (source, target)), (n, n))
     cost.data = 0.01 - np.log(np.clip(cost.data, 1e-300, 1))
-    before, way = (
-        dijkstra(cost, indices=target[last[0]], return_predecessors=True)[1],
-        [source[last[0]]],
-    )
+    before = dijkstra(cost, indices=target[last[0]], return_predecessors=True)[1]
+    way = [source[last[0]]]
     while way[-1] != target[last[0]]:
         way.append(before[way[-1]])
     on_the_way = np.flatnonzero(np.isin(source, way))
@@ -56,9 +54,8 @@ def _loop(optimum: Optimum, key: str) -> tuple[list[str], int] | None:
         on_the_way[(source[on_the_way] == a) & (target[on_the_way] == b)] for b, a in pairwise(way)
     ]
     links = [chain.links[step] for step in [*reversed(steps), last]]
-    return [mdp.actions[_likeliest_action(x)] for x in links], int(
-        chain.keys[links[0]["source"][0]]
-    )
+    first_node = links[0]["source"][0]
+    return [mdp.actions[_likeliest_action(x)] for x in links], int(chain.keys[first_node])
 
 
 def _any_loop(task: Task, key: str) -> tuple[list[str], int]:

@@ -9,7 +9,7 @@ from typing import Any
 from hierrl.audit.judge import Judge
 from hierrl.audit.report import Farming, Learning, Repair
 from hierrl.audit.speed import Race
-from hierrl.config.yaml_reader import dump_yaml
+from hierrl.config.yaml_writer import dump_yaml
 from hierrl.errors import InputError
 from hierrl.experiments.settings import Setting
 from hierrl.rewards.block import OWN_REWARDS, Payment, amounts_of, as_written
@@ -101,10 +101,8 @@ def changes_to(setting: Setting, candidate: Setting) -> dict[str, Any]:
     if candidate.machine is not setting.machine and candidate.machine:
         config["machine"] = candidate.machine.model_dump(mode="json", exclude_defaults=True)
     # Once pasted, it must be judged against the same baseline as here.
-    if (
-        replace(candidate, given_baseline=setting.given_baseline).baseline.reward.keys()
-        != setting.baseline.reward.keys()
-    ):
+    once_pasted = replace(candidate, given_baseline=setting.given_baseline).baseline
+    if once_pasted.reward.keys() != setting.baseline.reward.keys():
         config["baseline"] = as_written(setting.baseline.reward)
     return config
 
@@ -148,9 +146,9 @@ class Shortlist:
 def _objection(learning: Learning | None) -> str | None:
     if learning and learning.farming_share > _TOLERATED_FARMING:
         return "the learner still farms"
-    return (
-        "it learns slower than the baseline" if learning and learning.verdict == "slower" else None
-    )
+    if learning and learning.verdict == "slower":
+        return "it learns slower than the baseline"
+    return None
 
 
 def repairs(

@@ -74,9 +74,8 @@ def _first_steps(setting: Setting) -> float:
     untrained, rngs = greedy(task.constant_q(0.0)), streams(0, range(1), Purpose.EVALUATION)
     steps = float(play(task, untrained, rngs, 4, limit)["steps"].mean())
     # Without chance, nothing ends a loop that a half-trained policy has got into.
-    return steps + setting.evaluation.episodes * (
-        setting.limit if task.mdp.deterministic else steps
-    )
+    test = setting.limit if task.mdp.deterministic else steps
+    return steps + setting.evaluation.episodes * test
 
 
 @dataclass(frozen=True)
@@ -101,9 +100,8 @@ class Curve:
         self._course, self._setting, mdp = course, setting, setting.world.mdp
         self._stages: list[np.ndarray] = []
         self.episodes, self.work = 0, 0.0
-        self._step_cost = setting.algorithm.step_cost * (
-            1 if mdp.deterministic else _COST_OF_CHANCE
-        )
+        dearer = 1 if mdp.deterministic else _COST_OF_CHANCE
+        self._step_cost = setting.algorithm.step_cost * dearer
         self._table_cost = setting.runs * mdp.n_states * mdp.n_actions
         self._next_cost = setting.runs * _FIRST_STAGE * _first_steps(setting) * self._step_cost
 

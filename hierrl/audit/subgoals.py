@@ -96,11 +96,8 @@ def bottlenecks(baseline: Setting) -> dict[str, tuple[int, int]]:
     }
 
     def is_needed(cell: int) -> bool:
-        return bool(
-            (
-                steps_until(mdp, t.successor == mdp.won, entered != cell)[t.start] == UNREACHABLE
-            ).all()
-        )
+        without_it = steps_until(mdp, t.successor == mdp.won, entered != cell)
+        return bool((without_it[t.start] == UNREACHABLE).all())
 
     needed = [name for name in evenly(list(places), _TRIED_CELLS) if is_needed(places[name])]
     return {name: (places[name] >> 32, places[name] & 0xFFFFFFFF) for name in needed}

@@ -66,16 +66,12 @@ def _path_with_chance(r: Report, ours: Play, theirs: Play) -> str:
         answer = "No: longer, though safer."
     elif not r.paths.detour and wins < min(best - CHANCE_MARGIN, 0.5 + 1e-9):
         answer = "Unchanged, but it often fails."
-    loses = (
-        " The optimal policy prefers to lose. It"
-        if r.paths.prefers_to_lose
-        else " The optimal policy"
-    )
+    subject = "The optimal policy" + " prefers to lose. It" * bool(r.paths.prefers_to_lose)
     same = _wins(ours) == _wins(theirs)
     versus = (
         f", as with {baseline_name(r)}" if same else f"; with {baseline_name(r)} it {_wins(theirs)}"
     )
-    text = f"{answer}{loses} {_wins(ours)}{versus}."
+    text = f"{answer} {subject} {_wins(ours)}{versus}."
     if best > wins + CHANCE_MARGIN and not r.paths.detour:
         why = f", but gamma {r.gamma:g} makes a quick gamble worth more" * r.paths.gamma_costs_wins
         text += f" Winning {best:.1%} is possible{why}."
@@ -152,10 +148,10 @@ def _farmable(r: Report) -> str:
 
 
 def _on(seeds: list[int], report: LayoutsReport) -> str:
-    some = f" ({spell(list(map(str, seeds[:6])))}{', ...' * (len(seeds) > 6)})"
-    return f"{len(seeds):,} of {report.across.count:,} layouts" + some * (
-        len(seeds) < report.across.count
-    )
+    share = f"{len(seeds):,} of {report.across.count:,} layouts"
+    if len(seeds) == report.across.count:
+        return share
+    return f"{share} ({', '.join(map(str, seeds[:6]))}{', ...' * (len(seeds) > 6)})"
 
 
 def _across(r: LayoutsReport) -> dict[str, str]:
@@ -170,9 +166,8 @@ def _across(r: LayoutsReport) -> dict[str, str]:
 
     same_path = f"Yes, on all {across.count:,} layouts." if first.has_win else _NO_WIN
     if across.detour:
-        loses = f" It prefers to lose on {len(across.prefers_to_lose):,}." * bool(
-            across.prefers_to_lose
-        )
+        losing = len(across.prefers_to_lose)
+        loses = f" It prefers to lose on {losing:,}." if losing else ""
         same_path = f"No, on {_on(across.detour, r)}.{loses}{example(across.detour, _same_path)}"
     elif open_ones := [seed for seed, one in r.layouts.items() if one.paths.detour is None]:
         same_path = f"Unsettled on {_on(open_ones, r)}.{example(open_ones, _same_path)}"

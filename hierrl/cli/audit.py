@@ -1,3 +1,5 @@
+"""`hierrl audit`."""
+
 import json
 import shlex
 from pathlib import Path

@@ -1,3 +1,5 @@
+"""`hierrl list` and `hierrl init`."""
+
 from pathlib import Path
 from typing import Annotated
 

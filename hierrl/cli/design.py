@@ -1,3 +1,5 @@
+"""`hierrl design`."""
+
 import json
 from pathlib import Path
 from typing import Annotated
@@ -20,7 +22,7 @@ def design(
 ) -> None:
     """Search for subgoal rewards that find the best path soonest."""
     from hierrl.audit import design as designing
-    from hierrl.config.yaml_reader import dump_yaml
+    from hierrl.config.yaml_writer import dump_yaml
     from hierrl.experiments.config import Config
     from hierrl.experiments.plan import resolved_config
     from hierrl.files import write_text

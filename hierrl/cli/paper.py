@@ -1,3 +1,5 @@
+"""`hierrl table` and `hierrl figure`."""
+
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 

@@ -32,7 +32,7 @@ def _exit_on_interrupt() -> None:
         while listener.recv(1)[0] != signal.SIGINT:
             pass
         cursor = _SHOW_CURSOR if os.isatty(2) else b""
-        os.write(2, cursor + b"\nInterrupted. Finished work is saved; the same command resumes.\n")
+        os.write(2, cursor + b"\nInterrupted. A run or a sweep resumes from its finished work.\n")
         os._exit(INTERRUPTED)
 
     Thread(target=listen, daemon=True).start()

@@ -1,3 +1,5 @@
+"""`hierrl report`."""
+
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any

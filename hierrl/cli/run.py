@@ -1,3 +1,5 @@
+"""`hierrl run` and `hierrl sweep`."""
+
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 

@@ -1,3 +1,5 @@
+"""`hierrl show`."""
+
 from pathlib import Path
 from typing import Annotated
 

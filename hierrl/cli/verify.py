@@ -1,3 +1,5 @@
+"""`hierrl verify`."""
+
 from typing import Annotated
 
 import typer

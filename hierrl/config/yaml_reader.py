@@ -63,6 +63,11 @@ def scalar(text: str) -> Any:
     return Unquoted(text) if text.lower() in _TRUTHS else _WORDS.get(text.lower(), text)
 
 
+def is_plain_text(text: str) -> bool:
+    """Whether it means itself without quotes."""
+    return scalar(text) == text and text.lower() not in _TRUTHS
+
+
 def _line(event: Any) -> int:
     return event.start_mark.line + 1
 
@@ -194,25 +199,3 @@ def parse_yaml(text: str) -> Any:
     except yaml.YAMLError as error:
         raise _explain(error, text) from None
     return documents[0] if documents else None
-
-
-class _Dumper(getattr(yaml, "CSafeDumper", yaml.SafeDumper)):  # type: ignore[misc]
-    def ignore_aliases(self, data: Any) -> bool:
-        is_map = isinstance(data, str) and "\n" in data
-        return not is_map  # a map that several settings share is written once
-
-
-def _represent_text(dumper: Any, text: str) -> Any:
-    plain = scalar(text) == text and text.lower() not in _TRUTHS
-    style = "|" if "\n" in text else None if plain else "'"
-    return dumper.represent_scalar("tag:yaml.org,2002:str", str(text), style=style)
-
-
-_Dumper.add_multi_representer(str, _represent_text)
-_Dumper.add_representer(str, _represent_text)
-
-
-def dump_yaml(value: Any) -> str:
-    return yaml.dump(
-        value, Dumper=_Dumper, sort_keys=False, allow_unicode=True, default_flow_style=None
-    )

@@ -1,7 +1,6 @@
 """What hierrl's own environments share."""
 
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 import gymnasium
@@ -18,7 +17,7 @@ from hierrl.worlds import world_block
 def read_spec(keys: Mapping[str, Any]) -> Any:
     """Return the `environment` block with these keys."""
     spec = validate(world_block(keys["name"]), keys, "environment")
-    return spec.inlined(lambda name: read_text(Path(name)))
+    return spec.inlined(read_text)
 
 
 class Episode:

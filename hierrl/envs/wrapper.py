@@ -107,10 +107,8 @@ class EventReward(gymnasium.Wrapper, gymnasium.utils.RecordConstructorArgs):
     def _potentials(self) -> tuple[np.ndarray, Any]:
         """Return Phi, and the product whose states it is over, if any."""
         if self._model.potentials is None and self._shaping:
-            world, machine = (
-                self._scheme.applied_to(self._world, DEFAULT_MAX_STATES),
-                self._automaton.machine,
-            )
+            world = self._scheme.applied_to(self._world, DEFAULT_MAX_STATES)
+            machine = self._automaton.machine
             phi = potentials(self._shaping, world, self._gamma, machine)
             self._model.potentials = (
                 phi,
@@ -141,11 +139,11 @@ class EventReward(gymnasium.Wrapper, gymnasium.utils.RecordConstructorArgs):
         a = a if mdp.legal[before, a] else mdp.n_actions - 1  # as Pacman's environment does
         for edge in mdp.outcomes(np.array([before * mdp.n_actions + a]))[1]:
             to = mdp.tables.successor[edge]
-            if (
-                to >= mdp.n_states and self._reader.ended_by(edge, observation)
-                if ended
-                else to == self._state
-            ):
+            if ended:
+                taken = to >= mdp.n_states and self._reader.ended_by(edge, observation)
+            else:
+                taken = to == self._state
+            if taken:
                 move = Transitions(world, np.array([edge]), np.array([a]))
                 return occurrences(self._derived, self._scheme.events, move)
         return []  # only a truncation that depends on the state has no such edge
@@ -187,9 +185,7 @@ class EventReward(gymnasium.Wrapper, gymnasium.utils.RecordConstructorArgs):
 def _scheme(reward: Mapping[str, Any], events: Mapping[str, Any], machine: Any) -> Scheme:
     blocks = {name: validate(EventBlock, block, f"events.{name}") for name, block in events.items()}
     if machine is not None:
-        machine = validate(MachineBlock, machine, "machine").inlined(
-            lambda name: read_text(Path(name))
-        )
+        machine = validate(MachineBlock, machine, "machine").inlined(read_text)
     return Scheme(
         {**paying({"machine": 1.0} if machine else {}), **read_reward(reward)},
         {name: _with_its_function(block, "function") for name, block in blocks.items()},

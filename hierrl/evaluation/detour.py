@@ -11,7 +11,8 @@ from hierrl.evaluation.optimum import Optimum
 from hierrl.evaluation.policy import Policy
 from hierrl.evaluation.rollouts import play
 from hierrl.evaluation.success import NEVER, longest_wins
-from hierrl.mdp.graph import per_mdp, shortest_win
+from hierrl.mdp.graph import shortest_win
+from hierrl.mdp.memo import remembered
 from hierrl.mdp.model import MDP
 from hierrl.rewards.task import Task
 from hierrl.streams import Purpose, streams
@@ -54,11 +55,6 @@ def is_detour(record: Record, standard: Record, margin: float) -> Any:
     return wins_less | longer | (record.win_probability == 0)
 
 
-@per_mdp
-def _standards(mdp: MDP) -> dict[Any, Record | None]:
-    return {}
-
-
 def standard_of(baseline: Task, limit: int, solved: Optimum | None = None) -> Record | None:
     """Return the record of the baseline's optimal policy, or None if there is none to go by."""
     mdp, scale = baseline.mdp, baseline.largest_reward or 1.0
@@ -66,11 +62,13 @@ def standard_of(baseline: Task, limit: int, solved: Optimum | None = None) -> Re
         return None
     if mdp.predictable and list(baseline.amounts) == ["goal"] and baseline.goal_reward > 0:
         return _by_longest_path(shortest_win(mdp), limit)
-    key = (baseline.label_reward / scale).tobytes(), baseline.gamma, limit
-    if key not in (known := _standards(mdp)):
+
+    def record() -> Record | None:
         optimum = solved or Optimum(baseline, limit)
-        known[key] = record_of(optimum) if optimum.resolved else None
-    return known[key]
+        return record_of(optimum) if optimum.resolved else None
+
+    reward = (baseline.label_reward / scale).tobytes()
+    return remembered(mdp, ("standard", reward, baseline.gamma, limit), record)
 
 
 def _plausible_runs(task: Task, policy: Policy, standard: Record, limit: int) -> np.ndarray:

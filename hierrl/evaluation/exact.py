@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hierrl.evaluation.chain import FIRST_NODE, LOST_NODE, WON_NODE, Chain, unroll
-from hierrl.evaluation.flow import Visits, Walk, first_allowance, flow, visits, walk_of
+from hierrl.evaluation.flow import QUICK_WORK, Visits, Walk, flow, visits, walk_of
 from hierrl.evaluation.policy import Policy
 from hierrl.jit import kernel, truth
 from hierrl.mdp.model import MDP, Tables
@@ -62,15 +62,14 @@ def _quick_expectations(
         walk = walk_of(chain, start, np.empty(0, np.uint32))
         seen = flow(walk, limit, most_work)
         if seen.steps == limit:
-            found[i, 0], found[i, 1], found[i, 2], found[i, 3] = _sum_up(
-                chain, start, walk, seen, limit
-            )
+            result = _sum_up(chain, start, walk, seen, limit)
+            found[i, 0], found[i, 1], found[i, 2], found[i, 3] = result
     return found
 
 
 def expectations(mdp: MDP, policy: Policy, runs: np.ndarray, limit: int) -> Expectation:
     """Return an array in each field, with an item for each of these runs."""
-    t, most_work = mdp.tables, first_allowance(0) // 10
+    t, most_work = mdp.tables, QUICK_WORK
     found = _quick_expectations(t, mdp.start_probability, policy, runs, limit, most_work)
     for i in np.flatnonzero(np.isnan(found[:, 0])):
         found[i] = expectation(mdp, unroll(t, policy, runs[i], False), limit)

@@ -13,6 +13,8 @@ from hierrl.jit import helper, i64, kernel, u64
 from hierrl.mdp.graph import UNREACHABLE, group_by, spread_back
 
 MAX_WORK = 2 * 10**10  # entries of the matrix, over all steps
+QUICK_WORK = 2 * 10**7  # up to this much, no cleverer way is worth looking for
+_WORK_PER_ENTRY = 500  # roughly what a linear solve costs
 _NEGLIGIBLE = 1e-18  # of probability in one state; dropping it keeps the work local
 
 
@@ -160,12 +162,8 @@ def _without_a_limit(w: Walk, limit: int) -> Visits | None:
     return Visits(count, factors.solve(count, "T") - count, limit, 0)
 
 
-def first_allowance(n_entries: int) -> int:
-    return max(2 * 10**8, 500 * n_entries)
-
-
 def visits(w: Walk, limit: int) -> Visits:
-    found = flow(w, limit, first_allowance(w.target.size))
+    found = flow(w, limit, max(10 * QUICK_WORK, _WORK_PER_ENTRY * w.target.size))
     if found.steps < limit and found.work / found.steps * limit > MAX_WORK / 4:
         found = _without_a_limit(w, limit) or found
     if found.steps < limit and found.work / found.steps * limit <= MAX_WORK:

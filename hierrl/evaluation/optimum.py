@@ -11,7 +11,8 @@ from hierrl.evaluation.flow import Visits, Walk
 from hierrl.evaluation.policy import greedy
 from hierrl.evaluation.repeats import Repeats
 from hierrl.evaluation.success import NEVER, is_beyond_precision, longest_win
-from hierrl.mdp.graph import UNREACHABLE, endless, on_cycle, per_mdp, steps_until
+from hierrl.mdp.graph import UNREACHABLE, endless, on_cycle, steps_until
+from hierrl.mdp.memo import per_mdp
 from hierrl.mdp.model import MDP
 from hierrl.rewards.task import Task
 from hierrl.solvers.solution import Solution, solve
@@ -53,7 +54,7 @@ class Optimum:
     @property
     def always_wins(self) -> bool:
         """Whether no chance and no tie-break can keep it from a win in time. This is cheap."""
-        return self.task.mdp.deterministic and NEVER != self.longest <= self.limit
+        return self.task.mdp.deterministic and self.longest != NEVER and self.longest <= self.limit
 
     @property
     def win_probability(self) -> float:

@@ -110,11 +110,9 @@ class Repeats:
         return float(self._taken(stopped.mean, links).sum())
 
     def _sampled(self) -> float:
-        chain, horizon, cumulative = (
-            self._chain,
-            min(self._limit, _HORIZON),
-            self._mdp.tables.start_cumulative,
-        )
+        chain = self._chain
+        horizon = min(self._limit, _HORIZON)
+        cumulative = self._mdp.tables.start_cumulative
         transition = np.full(chain.links.size, -1)
         transition[self._links] = self._transition
         starts = FIRST_NODE + cumulative.searchsorted(

@@ -5,7 +5,8 @@ import numpy as np
 from hierrl.evaluation.chain import FIRST_NODE, WON_NODE, Chain, unroll
 from hierrl.evaluation.policy import Policy
 from hierrl.jit import kernel, truth
-from hierrl.mdp.graph import UNREACHABLE, goal_distance, group_by, per_mdp
+from hierrl.mdp.graph import UNREACHABLE, goal_distance, group_by
+from hierrl.mdp.memo import per_mdp
 from hierrl.mdp.model import MDP, Tables
 from hierrl.rewards.task import Task
 from hierrl.solvers.bellman import SMALLEST_VALUE, TIE_TOLERANCE

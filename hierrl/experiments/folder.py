@@ -10,7 +10,7 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from hierrl.config.yaml_reader import dump_yaml
+from hierrl.config.yaml_writer import dump_yaml
 from hierrl.errors import InputError, shorten
 from hierrl.experiments import manifest as m
 from hierrl.experiments.manifest import CONFIG, MANIFEST, PAGE, STORE, Manifest

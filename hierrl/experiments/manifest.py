@@ -9,7 +9,7 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from hierrl import __version__
-from hierrl.config.yaml_reader import dump_yaml
+from hierrl.config.yaml_writer import dump_yaml
 from hierrl.errors import InputError
 from hierrl.experiments.plan import Experiment
 from hierrl.files import code_digest, read_text, write_text

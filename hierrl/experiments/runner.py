@@ -54,9 +54,8 @@ def _split(work: Work, workers: int) -> Iterator[tuple[Setting, range]]:
     left = sum(len(runs) for _, runs in work)
     for cell, runs in work:
         episode = 1000 if _is_passing(cell) else min(cell.world.mdp.max_steps, 1000)
-        steps = max(cell.checkpoints, default=0) * (
-            1 if cell.algorithm.unit == "steps" else episode
-        )
+        steps_per_unit = 1 if cell.algorithm.unit == "steps" else episode
+        steps = max(cell.checkpoints, default=0) * steps_per_unit
         training = cell.algorithm.step_cost * steps
         testing = cell.rows_per_run * max(episode, _ROW_STEPS)
         longest = max(int(_JOB_STEPS / (training + testing)), 1)

@@ -45,9 +45,8 @@ def _resampled_wins(wins: list[np.ndarray], episodes: list[int]) -> list[np.ndar
     means = []
     for own, total, most in zip(wins, totals, episodes, strict=True):
         # Seeded by the results, so that equal cells get equal priors and others do not.
-        never, always = np.random.default_rng(crc32(own.tobytes())).gamma(
-            0.5, size=(2, RESAMPLES, 1)
-        )
+        prior = np.random.default_rng(crc32(own.tobytes()))
+        never, always = prior.gamma(0.5, size=(2, RESAMPLES, 1))
         means.append((total + most * always) / (weight + never + always))
     return means
 
@@ -82,10 +81,8 @@ def budgets(
     wins = [by_unit(count.sum(axis=2, dtype=np.int32), layouts) for count in counts]
     episodes, result = [count.shape[2] for count in counts], []
     for i, resampled in enumerate(_resampled_wins(wins, episodes)):
-        checkpoints, means = (
-            records[i]["checkpoint"][0],
-            np.vstack([counts[i].sum(axis=2).mean(axis=0), resampled]),
-        )
+        checkpoints = records[i]["checkpoint"][0]
+        means = np.vstack([counts[i].sum(axis=2).mean(axis=0), resampled])
         reached = means / episodes[i] >= targets[i] - 1e-12
         first = np.where(reached.any(axis=1), checkpoints[reached.argmax(axis=1)], np.inf)
         result.append(Budget(float(first[0]), first[1:], int(checkpoints[-1])))

@@ -28,10 +28,9 @@ _LEARNT = (
 def _regimes(setting: Setting) -> list[tuple[float, int | None]]:
     """Return (ratio, the optimal path's steps from there upward), starting at ratio 0."""
     task = setting.task()
-    if (
-        not (b_i := task.largest_intermediate)
-        or not (optimum := Optimum(task, setting.limit)).resolved
-    ):
+    if not (b_i := task.largest_intermediate):
+        return []
+    if not (optimum := Optimum(task, setting.limit)).resolved:
         return []
     return [(goal / b_i, steps) for goal, steps in goal_regimes(task, optimum.solution) or []]
 

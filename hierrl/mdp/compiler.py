@@ -142,11 +142,9 @@ def compile_rules(
                 raise too_large(max_states)
             if edge > (limit := min(EDGES_PER_STATE * max(max_states, 10**6), 2**31)):
                 raise too_large(max_states, f"{limit:,} transitions")
-    successor, probability, label = (
-        search.successor[:edge],
-        search.probability[:edge],
-        search.label[:edge],
-    )
+    successor = search.successor[:edge]
+    probability = search.probability[:edge]
+    label = search.label[:edge]
     successor[successor < 0] += s - WON
     tables = Tables(
         s,

@@ -1,31 +1,14 @@
 """Distances and cycles in an MDP's transition graph. All are iterative and take linear time."""
 
-from collections.abc import Callable
-from functools import wraps
-from typing import NamedTuple, TypeVar
-from weakref import WeakKeyDictionary
+from typing import NamedTuple
 
 import numpy as np
 
 from hierrl.jit import i64, kernel
+from hierrl.mdp.memo import per_mdp
 from hierrl.mdp.model import MDP
 
 UNREACHABLE = 2**30
-
-Result = TypeVar("Result")
-
-
-def per_mdp(function: Callable[[MDP], Result]) -> Callable[[MDP], Result]:
-    """Remember a function's result for as long as its MDP lives."""
-    known: WeakKeyDictionary[MDP, Result] = WeakKeyDictionary()
-
-    @wraps(function)
-    def remembered(mdp: MDP) -> Result:
-        if mdp not in known:
-            known[mdp] = function(mdp)
-        return known[mdp]
-
-    return remembered
 
 
 class Groups(NamedTuple):

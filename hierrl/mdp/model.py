@@ -160,10 +160,8 @@ class MDP:
         if t.first.size:
             start, counts = t.first[pairs].astype(int), np.diff(t.first)[pairs].astype(int)
         else:
-            start, counts = (
-                pairs - pairs % n * (t.slip > 0),
-                np.full(pairs.size, n if t.slip else 1),
-            )
+            start = pairs - pairs % n * (t.slip > 0)
+            counts = np.full(pairs.size, n if t.slip else 1)
         first = np.append(0, np.cumsum(counts))
         edge = np.arange(first[-1]) + np.repeat(start - first[:-1], counts)
         if t.first.size:

@@ -38,10 +38,8 @@ class Drawn:
 def _sweeps(number: int) -> Drawn:
     setting = Config(bundled_configs()[f"figure{number}"]).setting()
     task = setting.task()
-    planner, episodes = (
-        planner_for(task),
-        [watch(setting, checkpoint=k) for k in setting.checkpoints],
-    )
+    planner = planner_for(task)
+    episodes = [watch(setting, checkpoint=k) for k in setting.checkpoints]
     board, top = episodes[0].board, max(np.nanmax(e.values) for e in episodes)
     assert board is not None
     columns = 4 if board.shape[0] < 8 else 2

@@ -37,9 +37,8 @@ def answers(report: Report | LayoutsReport) -> list[tuple[str, str]]:
 
 def facts(report: Report) -> str:
     theory, value = report.theory, report.paths.optimal.value
-    text = (
-        "" if report.layout is None else f"Layout {report.layout}: "
-    ) + f"{report.states:,} states"
+    text = "" if report.layout is None else f"Layout {report.layout}: "
+    text += f"{report.states:,} states"
     if report.dead_ends:
         text += f", {report.dead_ends:,} dead ends"
     text += f"; gamma {report.gamma:g}; V* {'unbounded' if value is None else format(value, '.7g')}"

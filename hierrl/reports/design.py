@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from hierrl.audit.design import Designs
 from hierrl.audit.report import Learning
 from hierrl.audit.verdicts import factor
-from hierrl.config.yaml_reader import dump_yaml
+from hierrl.config.yaml_writer import dump_yaml
 from hierrl.reports.console import print_tables, say, say_verbatim
 from hierrl.reports.tables import Table
 

@@ -27,10 +27,8 @@ def page(
     omissions: Sequence[str],
 ) -> str:
     source = Path(__file__).with_name("report.html.jinja").read_text(encoding="utf-8")
-    template = Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True).from_string(
-        source
-    )
-    return template.render(
+    jinja = Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
+    return jinja.from_string(source).render(
         manifest=results.manifest,
         config=config,
         tables=result_tables(results),

@@ -129,10 +129,8 @@ def draw_curves(axes: Axes, results: Results, x: str, y: str, colours: dict[str,
     """Draw a line for each title in `colours`."""
     if x not in ("checkpoint", "train_steps"):
         raise InputError(f"x: {shorten(x)} should be checkpoint or train_steps.")
-    groups, (band, name) = (
-        grouped(results.rows["summary"], results.manifest["swept"]),
-        _measure(results, y),
-    )
+    groups = grouped(results.rows["summary"], results.manifest["swept"])
+    (band, name) = _measure(results, y)
     column = x if x == "checkpoint" else "train_steps_mean"
     for title, colour in colours.items():
         curve(axes, groups[title], column, band, color=colour, label=literal(title))

@@ -80,9 +80,8 @@ def sample_size(results: "Results") -> str:
     rows = results.rows["summary"]
     runs = " or ".join(f"{n:,}" for n in sorted({row["runs"] for row in rows}))
     layouts = rows[0].get("layouts", 0)
-    return f"{runs} {'run' if runs == '1' else 'runs'}" + f" on {layouts:,.0f} layouts" * (
-        layouts > 0
-    )
+    where = f" on {layouts:,.0f} layouts" if layouts > 0 else ""
+    return f"{runs} {'run' if runs == '1' else 'runs'}{where}"
 
 
 def summary_table(results: "Results") -> Table:

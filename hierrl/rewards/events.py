@@ -10,8 +10,9 @@ from pydantic import Field, model_validator
 
 from hierrl.config.schema import Block, Whole
 from hierrl.errors import InputError, located, shorten
-from hierrl.mdp.graph import but_for_the_clock, per_mdp
+from hierrl.mdp.graph import but_for_the_clock
 from hierrl.mdp.labels import ILLEGAL, Occurrence
+from hierrl.mdp.memo import remembered
 from hierrl.mdp.model import MDP
 from hierrl.usercode.blame import blaming_the_user
 from hierrl.usercode.loading import Code, load
@@ -64,10 +65,8 @@ class Transitions:
     def cells(self) -> tuple[np.ndarray, np.ndarray]:
         """Where the agent is before and after, each as x << 32 | y."""
         world, ends = self.world, self.target >= self.world.mdp.n_states
-        before, after = (
-            world.cells[self.source],
-            world.cells[np.where(ends, self.source, self.target)],
-        )
+        before = world.cells[self.source]
+        after = world.cells[np.where(ends, self.source, self.target)]
         for i in np.flatnonzero(ends & self.legal):
             if world.cell_of and (final := world.final_name(self.edge[i])) is not None:
                 x, y = world.cell_of(final)
@@ -163,16 +162,9 @@ def _relabelled(world: World, names: Sequence[str], events: Events) -> MDP:
     return replace(mdp, tables=tables, labels=labels)
 
 
-@per_mdp
-def _variants(mdp: MDP) -> dict[object, MDP]:
-    return {}
-
-
 def with_events(world: World, names: Sequence[str], events: Events) -> MDP:
     """Return the world's MDP, with these events on its transitions too."""
     if not names:
         return world.mdp
-    key, known = tuple((name, events.get(name)) for name in names), _variants(world.mdp)
-    if key not in known:
-        known[key] = _relabelled(world, names, events)
-    return known[key]
+    key = "events", *((name, events.get(name)) for name in names)
+    return remembered(world.mdp, key, lambda: _relabelled(world, names, events))

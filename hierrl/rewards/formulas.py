@@ -86,11 +86,9 @@ def truth(formula: Formula, of_name: Callable[[str], int], true: int = 1) -> int
     if not isinstance(formula, tuple):
         return of_name(formula) if isinstance(formula, str) else true * formula
     values = [truth(operand, of_name, true) for operand in formula[1:]]
-    return (
-        true ^ values[0]
-        if formula[0] == "!"
-        else reduce(and_ if formula[0] == "&" else or_, values)
-    )
+    if formula[0] == "!":
+        return true ^ values[0]
+    return reduce(and_ if formula[0] == "&" else or_, values)
 
 
 def can_match_first(formulas: list[Formula]) -> list[bool]:

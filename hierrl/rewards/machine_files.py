@@ -74,9 +74,8 @@ def _unlisted_terminals(edges: list[Edge], bare_rewards: bool) -> set[int]:
     left = {source for source, target, _, _ in edges if source != target}
     paid = {target for source, target, _, reward in edges if source != target and reward == 1}
     waiting = {source for source, _, formula, _ in edges if formula != "True"} - paid
-    return {target for _, target, _, _ in edges} - left - waiting | (
-        paid if bare_rewards else set()
-    )
+    dead_ends = {target for _, target, _, _ in edges} - left - waiting
+    return dead_ends | paid if bare_rewards else dead_ends
 
 
 def read_machine(text: str) -> tuple[int, list[tuple[Any, ...]]]:

@@ -7,8 +7,8 @@ from pydantic import BeforeValidator
 
 from hierrl.config.schema import Amount, Block, spelling
 from hierrl.errors import InputError, located, shorten, suggest
-from hierrl.mdp.graph import UNREACHABLE, goal_distance, per_mdp
-from hierrl.mdp.model import MDP
+from hierrl.mdp.graph import UNREACHABLE, goal_distance
+from hierrl.mdp.memo import remembered
 from hierrl.rewards.machine import Machine
 from hierrl.usercode.blame import blaming_the_user
 from hierrl.usercode.loading import Code, load
@@ -34,21 +34,14 @@ class Shaping(Block):
         return self.potential not in POTENTIALS
 
 
-@per_mdp
-def _by_function(mdp: MDP) -> dict[Any, np.ndarray]:
-    return {}
-
-
 def _called(code: Any, world: World) -> np.ndarray:
-    if code not in (known := _by_function(world.mdp)):
-        function, values, name = load(code), np.empty(world.mdp.n_states), None
-        with blaming_the_user(lambda: f"calling it with {shorten(name)}"):
-            for s in range(values.size):
-                values[s] = float(function(name := world.name(s)))
-                if not np.isfinite(values[s]):
-                    raise InputError(f"it gives {values[s]} for {shorten(name)}. Give a number.")
-        known[code] = values
-    return known[code]
+    function, values, name = load(code), np.empty(world.mdp.n_states), None
+    with blaming_the_user(lambda: f"calling it with {shorten(name)}"):
+        for s in range(values.size):
+            values[s] = float(function(name := world.name(s)))
+            if not np.isfinite(values[s]):
+                raise InputError(f"it gives {values[s]} for {shorten(name)}. Give a number.")
+    return values
 
 
 def stage_potentials(machine: Machine | None, gamma: float) -> np.ndarray:
@@ -71,7 +64,8 @@ def potentials(shaping: Shaping, world: World, gamma: float, machine: Machine | 
         phi = -plain.manhattan(plain.cells)[origin]
     elif shaping.names_code:
         with located("shaping.potential"):
-            phi = _called(shaping.potential, plain)[origin]
+            code = shaping.potential
+            phi = remembered(plain.mdp, ("potential", code), lambda: _called(code, plain))[origin]
     else:
         lacks = "subgoals" if shaping.potential == "subgoals" else "goal cell"
         raise InputError(f"shaping.potential: this world defines no {lacks}. Use `distance`.")

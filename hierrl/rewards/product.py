@@ -14,8 +14,8 @@ import numpy as np
 from hierrl.errors import InputError
 from hierrl.jit import helper, i64, tight_kernel
 from hierrl.mdp.compiler import LOST, WON, Outcomes, Search, compile_rules, explore
-from hierrl.mdp.graph import per_mdp
 from hierrl.mdp.labels import ILLEGAL, Labels, Occurrence
+from hierrl.mdp.memo import remembered
 from hierrl.mdp.model import MAX_ONCE_OBJECTS, MDP, Stages, Tables, chance, own_edges, with_slip
 from hierrl.rewards.automaton import Automaton, Memory
 
@@ -174,16 +174,10 @@ def _product(old: MDP, automaton: Automaton, tracked: Tracked, max_states: int) 
     return Product(mdp, codes, flag_of)
 
 
-@per_mdp
-def _products(mdp: MDP) -> dict[object, Product]:
-    return {}
-
-
 def product(mdp: MDP, automaton: Automaton, max_states: int) -> Product | None:
     """Return None if the reward has nothing to remember."""
-    tracked, known = tracked_objects(mdp.labels, automaton), _products(mdp)
+    tracked = tracked_objects(mdp.labels, automaton)
     if not (tracked or automaton.machine):
         return None
-    if (key := (tracked, automaton.machine)) not in known:
-        known[key] = _product(mdp, automaton, tracked, max_states)
-    return known[key]
+    key = "product", tracked, automaton.machine
+    return remembered(mdp, key, lambda: _product(mdp, automaton, tracked, max_states))

@@ -12,7 +12,8 @@ import numpy as np
 
 from hierrl.errors import InputError
 from hierrl.jit import helper, i64, kernel, tight_kernel, u64
-from hierrl.mdp.graph import UNREACHABLE, Groups, goal_distance, group_by, per_mdp
+from hierrl.mdp.graph import UNREACHABLE, Groups, goal_distance, group_by
+from hierrl.mdp.memo import per_mdp
 from hierrl.mdp.model import MDP, Tables, own_edges
 from hierrl.progress import stop_if_asked
 

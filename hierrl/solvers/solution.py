@@ -6,7 +6,8 @@ from functools import cached_property
 import numpy as np
 
 from hierrl.jit import kernel
-from hierrl.mdp.graph import Groups, group_by, per_mdp
+from hierrl.mdp.graph import Groups, group_by
+from hierrl.mdp.memo import per_mdp
 from hierrl.mdp.model import MDP, Tables
 from hierrl.progress import stop_if_asked
 from hierrl.rewards.task import Task

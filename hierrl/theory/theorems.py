@@ -150,10 +150,8 @@ class Theorems:
         )
 
     def _shortest_from_the_bound(self) -> Finding:
-        bound, shortest = (
-            self.structure.bound or 0,
-            self.structure.to_goal[self.mdp.tables.start[0]],
-        )
+        bound = self.structure.bound or 0
+        shortest = self.structure.to_goal[self.mdp.tables.start[0]]
         changes = self.sweeps.changes
         for (k, steps), (until, _) in zip(changes, [*changes[1:], (math.inf, 0)], strict=True):
             if until > bound and steps != shortest:
@@ -204,10 +202,8 @@ class Theorems:
             strays[steps[states] > k] = 0
             if strays.any():
                 i = np.flatnonzero(strays)[0]
-                where, action = (
-                    self.describe(states[i]),
-                    self.mdp.actions[int(strays[i]).bit_length() - 1],
-                )
+                where = self.describe(states[i])
+                action = self.mdp.actions[int(strays[i]).bit_length() - 1]
                 return Finding(FAILS, f"after {k} sweeps, at {where}, {action} is greedy")
         return Finding(HOLDS, f"all {states.size:,} states that it covers head for {what}")
 

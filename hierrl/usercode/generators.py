@@ -245,10 +245,12 @@ def _switching(listed: dict[str, Callable[..., Any]], every: bool) -> Callable[[
 class Modern(_Switched, np.random.Generator):
     def __init__(self, dice: Dice, seed: Any = None) -> None:
         self.dice, self.seeded_in = dice, None if seed is None else dice.call
-        super().__init__(np.random.PCG64(dice.fresh_seed() if seed is None else seed))
+        if not isinstance(seed, np.random.BitGenerator):
+            seed = np.random.PCG64(dice.fresh_seed() if seed is None else seed)
+        super().__init__(seed)
 
     def _reseed(self, seed: Any) -> None:
-        self.bit_generator.state = np.random.PCG64(seed).state
+        self.bit_generator.state = type(self.bit_generator)(seed).state
 
 
 @_switching(_NUMPY | _LEGACY, every=True)

@@ -220,10 +220,8 @@ class Copier:
                 return value
             cells = tuple(map(each, value.__closure__))
             function = FunctionType(value.__code__, value.__globals__, None, None, cells)
-            function.__defaults__, function.__kwdefaults__ = (
-                value.__defaults__,
-                value.__kwdefaults__,
-            )
+            function.__defaults__ = value.__defaults__
+            function.__kwdefaults__ = value.__kwdefaults__
             return function
         if isinstance(value, CellType):
             self.memo[id(value)] = cell = CellType()

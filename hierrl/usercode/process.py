@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from hierrl.errors import InputError
 from hierrl.usercode.generators import Dice, Legacy, Modern, Python
 from hierrl.usercode.loading import one_at_a_time
 
@@ -45,6 +46,9 @@ def _method(generator: str, name: str) -> Callable[..., Any]:
 def _default_rng(dice: Dice, seed: Any = None) -> np.random.Generator:
     if isinstance(seed, np.random.Generator):
         return seed
+    entropy = getattr(getattr(seed, "seed_seq", seed), "entropy", 0)
+    if isinstance(entropy, int) and entropy >> 64:  # from the system, and so no seed of the user's
+        seed = None
     return dice.modern if seed is None else Modern(dice, seed)
 
 
@@ -52,6 +56,8 @@ def _patches() -> list[tuple[Any, str, Any]]:
     patches = [
         (np.random, "default_rng", _rerouted(np.random.default_rng, _default_rng)),
         (np.random, "RandomState", _rerouted_class(np.random.RandomState, Legacy)),
+        (np.random, "Generator", _rerouted_class(np.random.Generator, _default_rng)),
+        (random, "SystemRandom", _rerouted_class(random.SystemRandom, lambda dice, _: dice.python)),
         (random, "Random", _rerouted_class(random.Random, Python)),
     ]
     for module, generator, kind in ((np.random, "legacy", Legacy), (random, "python", Python)):
@@ -105,3 +111,13 @@ def rolling(dice: Dice) -> Iterator[None]:
             yield
         finally:
             _thread.dice = outer
+
+
+@contextmanager
+def refusing_torch_draws() -> Iterator[None]:
+    """They cannot be listed, and the check against real episodes could miss a rare one."""
+    torch = sys.modules.get("torch")
+    before = torch and torch.get_rng_state()
+    yield
+    if torch and not torch.equal(before, torch.get_rng_state()):
+        raise InputError("it draws from PyTorch, which hierrl cannot list. Use `self.np_random`.")

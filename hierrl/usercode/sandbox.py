@@ -11,7 +11,7 @@ import sys
 from collections.abc import Iterable, Iterator, MutableMapping
 from contextlib import contextmanager
 from types import CellType, CodeType, FunctionType, ModuleType
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NoReturn
 
 from hierrl.errors import InputError
 from hierrl.usercode.blame import calling_lines, is_library, name_line
@@ -37,11 +37,23 @@ class Sandbox(NamedTuple):
     code: dict[int, Any]  # by id: the functions and cells that those belong to
 
 
+def _refuse(dice: Dice, what: str, cure: str) -> NoReturn:
+    dice.draws.stop(InputError(f"it has hidden state: {name_line(calling_lines())} {what}. {cure}"))
+
+
 class _Sink(io.IOBase):
     """In place of an open file, so that a log gains no episodes of ours."""
 
+    def __init__(self, dice: Dice) -> None:
+        self._read = lambda: _refuse(dice, "reads an open file", "Read it all in `__init__`.")
+
     def __getattr__(self, name: str) -> Any:
         return lambda *_, **__: None
+
+    def read(self, *_: Any) -> Any:
+        return self._read()
+
+    getvalue = readline = readinto = tell = read
 
     def close(self) -> None:
         pass
@@ -53,12 +65,8 @@ class _Tripwire(Iterator[Any]):
     __slots__ = ("_stop",)
 
     def __init__(self, dice: Dice) -> None:
-        self._stop = lambda: dice.draws.stop(
-            InputError(
-                f"it has hidden state: {name_line(calling_lines())} advances an iterator, whose "
-                "position cannot be saved. Keep an index in an attribute instead."
-            )
-        )
+        what = "advances an iterator, whose position cannot be saved"
+        self._stop = lambda: _refuse(dice, what, "Keep an index in an attribute instead.")
 
     def __next__(self) -> Any:
         return self._stop()
@@ -170,7 +178,7 @@ def _stand_in(value: Any, dice: Dice) -> Any:
     if isinstance(value, GENERATORS):
         return dice.like(value)
     if isinstance(value, io.IOBase) or type(value).__module__ == "_csv":
-        return _Sink()
+        return _Sink(dice)
     if isinstance(value, Iterator):
         return _Tripwire(dice)
     try:

@@ -39,9 +39,7 @@ class World:
     locate: Callable[[Any], int] | None = None  # the state that a live environment is in
     live_actions: Sequence[Any] | None = None  # what to pass to its `step`, if not 0, 1, 2...
     cell_of: Callable[[Any], tuple[int, int]] | None = None  # the agent's (x, y), from a `name`
-    to_scale: bool = (
-        True  # whether those are its `positions` too, or walls take up room in `boards`
-    )
+    to_scale: bool = True  # false if walls take up room in `boards`, so `positions` are not cells
     name_final: Callable[[int, Any], Any] | None = None  # from an edge and its label's `final`
     last_position: Callable[[int], np.ndarray | None] | None = None  # after an edge that ends
     letters: Mapping[str, str] = field(default_factory=dict)  # the event behind a map's letter
@@ -199,9 +197,8 @@ def read_drawing(
                 "Make every row the same length."
             )
     table = {ord(symbol): value for symbol, value in values.items()}
-    return np.frombuffer("".join(rows).translate(table).encode("latin-1"), np.uint8).reshape(
-        len(rows), -1
-    )
+    cells = "".join(rows).translate(table).encode("latin-1")
+    return np.frombuffer(cells, np.uint8).reshape(len(rows), -1)
 
 
 def holds(drawing: np.ndarray, symbols: str) -> np.ndarray:

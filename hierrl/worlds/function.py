@@ -48,7 +48,9 @@ def _checked(result: Any) -> tuple[Outcome, ...]:
             )
         if outcome.won and outcome.lost:
             raise InputError(f"it returned {shorten(outcome)}. Set `won` or `lost`, not both.")
-    return tuple(o._replace(events=tuple(o.events), native=float(o.native)) for o in outcomes)
+    checked = tuple(o._replace(events=tuple(o.events), native=float(o.native)) for o in outcomes)
+    hash(checked)  # a random number in a state must be refused while the run can still be stopped
+    return checked
 
 
 def _listed(draws: Draws, run: Callable[[], Any], during: Callable[[], str]) -> dict[Any, float]:

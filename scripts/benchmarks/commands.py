@@ -15,7 +15,7 @@ import numpy as np
 
 import hierrl
 from benchmarks.measuring import SUBGOALS, Ratio, random_map, seconds
-from hierrl.config.yaml_reader import dump_yaml
+from hierrl.config.yaml_writer import dump_yaml
 
 
 class Usage(NamedTuple):

@@ -80,10 +80,8 @@ def measure() -> Iterator[Ratio]:
         ("a plain environment", Courier(), _courier_state, 5),
     ]
     for name, env, state_of, target in cases:
-        ours, theirs = (
-            seconds(partial(setting, env), 3),
-            seconds(partial(copying_search, env, state_of), 1),
-        )
+        ours = seconds(partial(setting, env), 3)
+        theirs = seconds(partial(copying_search, env, state_of), 1)
         yield Ratio(
             f"Importing {name} / a deep copy per step", 1 / ours, 1 / theirs, "imports/s", target
         )

@@ -118,10 +118,8 @@ def _rmax() -> Iterator[Ratio]:
     chosen = setting("4door", reward=SUBGOALS, algorithm=algorithm)
     task = chosen.task()
     tables = task.mdp.tables.successor.reshape(-1, 5), task.edge_reward.reshape(-1, 5)
-    ours, theirs = (
-        seconds(trainer(chosen, 200, 1)),
-        seconds(lambda: resolving_rmax(*tables, 200), 2),
-    )
+    ours = seconds(trainer(chosen, 200, 1))
+    theirs = seconds(lambda: resolving_rmax(*tables, 200), 2)
     yield Ratio("Rmax on 4door / re-solving after each change", 1 / ours, 1 / theirs, "runs/s", 10)
     small, large = (
         seconds(trainer(setting(random_map(n, 1), reward=SUBGOALS, algorithm=algorithm), 400, 1), 2)

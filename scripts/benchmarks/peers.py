@@ -77,10 +77,8 @@ def storm(task: Task, method: str) -> tuple[float, np.ndarray]:
         r[:-1] = np.maximum(r + offset * p[:, [-1]].toarray().ravel(), 0)[:-1]
         solver.method = getattr(stormpy.environments.MinMaxMethod, method.upper())
     solver.precision, solver.relative_termination_criterion = stormpy.Rational(precision), False
-    model, question = (
-        _storm_model(p, r, pairs // task.mdp.n_actions),
-        stormpy.parse_properties(formula),
-    )
+    model = _storm_model(p, r, pairs // task.mdp.n_actions)
+    question = stormpy.parse_properties(formula)
     began = time.perf_counter()
     result = stormpy.model_checking(model, question[0], environment=environment)
     elapsed = time.perf_counter() - began

@@ -32,10 +32,8 @@ def dict_search(text: str) -> int:
         dx, dy = ((1, 0), (0, 1), (-1, 0), (0, -1))[heading]
         ahead = cells.get((x + dx, y + dy), "#")
         free = ahead in ".>" or ahead in used
-        takes, opens = (
-            ahead in "ab" and not free,
-            ahead in "AB" and not free and ahead.lower() in used,
-        )
+        takes = ahead in "ab" and not free
+        opens = ahead in "AB" and not free and ahead.lower() in used
         changed = (x, y, heading, "".join(sorted(used + ahead))) if takes or opens else state
         for after in (
             (x, y, (heading - 1) % 4, used),

@@ -93,10 +93,8 @@ def _audits() -> Iterator[Ratio]:
     room = {"name": "grid", "map": f">{floor[1:-1]}G", "moves": "compass"}
     for name, world in (("keys and doors", random_map(10**6, 4)), ("an empty room", room)):
         chosen = setting(world, reward=SUBGOALS, gamma=0.99)
-        whole, once = (
-            seconds(partial(audit_setting, chosen), 1),
-            seconds(partial(_afresh, chosen.task()), 3),
-        )
+        whole = seconds(partial(audit_setting, chosen), 1)
+        once = seconds(partial(_afresh, chosen.task()), 3)
         yield Ratio(f"Exact audit, a million states, {name} / one solve", whole, once, "s")
 
 

@@ -9,7 +9,7 @@ from typing import Any
 import hierrl
 from benchmarks.commands import python
 from benchmarks.measuring import Ratio, random_map, seconds
-from hierrl.config.yaml_reader import dump_yaml
+from hierrl.config.yaml_writer import dump_yaml
 
 _CODE = Path(__file__).with_name("user_code.py")
 _COMMANDS = ("audit --no-learn", "audit", "design", "run", "show --optimal", "list")

@@ -13,7 +13,7 @@ from support import DOORKEY, audit, config, function, grid, gym, unless_unwinnab
 
 import hierrl
 from hierrl import Outcome
-from hierrl.config.yaml_reader import dump_yaml
+from hierrl.config.yaml_writer import dump_yaml
 from hierrl.evaluation import repeats
 
 

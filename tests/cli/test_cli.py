@@ -12,7 +12,7 @@ from support import ROOT, config, function, grid, gym, setting
 
 import hierrl
 from hierrl import Outcome
-from hierrl.config.yaml_reader import dump_yaml
+from hierrl.config.yaml_writer import dump_yaml
 from hierrl.experiments.replay import watch
 from hierrl.reports.pictures import episode_figure, episode_gif
 from hierrl.reports.plots import new_figure, png

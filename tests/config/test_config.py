@@ -12,7 +12,8 @@ from support import config, grid, setting
 
 import hierrl
 from hierrl.config.bundled import bundled_configs
-from hierrl.config.yaml_reader import dump_yaml, parse_yaml
+from hierrl.config.yaml_reader import parse_yaml
+from hierrl.config.yaml_writer import dump_yaml
 from hierrl.experiments.config import Config
 from hierrl.experiments.plan import plan
 
@@ -270,7 +271,8 @@ def test_pyyaml_without_libyaml():
 import sys
 sys.modules["yaml._yaml"] = None
 import yaml
-from hierrl.config.yaml_reader import dump_yaml, parse_yaml
+from hierrl.config.yaml_reader import parse_yaml
+from hierrl.config.yaml_writer import dump_yaml
 config = {"map": ">.\\n.G\\n", "reward": {"goal": 1e-3}}
 assert not yaml.__with_libyaml__ and parse_yaml(dump_yaml(config)) == config"""
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0

@@ -92,7 +92,7 @@ def test_a_long_time_limit_is_a_geometric_series(period, limit):
 
 def test_a_walk_that_mixes_slowly_is_solved_for_or_refused(monkeypatch):
     corridor = grid(">" + "." * 399 + "G", moves="compass")
-    monkeypatch.setattr(flow, "first_allowance", lambda entries: 10**5)
+    monkeypatch.setattr(flow, "QUICK_WORK", 10**4)
     # A fair walk from a wall takes n (n + 1) steps, and half the actions bump.
     assert untrained(corridor, 10**8).steps_to_win == pytest.approx(2 * 400 * 401)
     monkeypatch.setattr(flow, "MAX_WORK", 10**7)

@@ -10,7 +10,7 @@ from support import config, grid
 
 import hierrl
 from hierrl.algorithms.tabular.blocks import QLearning
-from hierrl.config.yaml_reader import dump_yaml
+from hierrl.config.yaml_writer import dump_yaml
 
 SMALL = config(grid(">.G"), runs=3)
 RULES = """

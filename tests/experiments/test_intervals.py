@@ -86,10 +86,8 @@ class Learner:
         time = self.median * np.exp(self.spread * rng.standard_normal(runs))
         time[rng.random(runs) < self.failing] = np.inf
         found = np.empty((runs, CHECKPOINTS.size), kind)
-        found["checkpoint"], found["episodes"]["won"][..., 0] = (
-            CHECKPOINTS,
-            time[:, None] <= CHECKPOINTS,
-        )
+        found["checkpoint"] = CHECKPOINTS
+        found["episodes"]["won"][..., 0] = time[:, None] <= CHECKPOINTS
         return found
 
 

@@ -161,10 +161,8 @@ WORLDS = {  # the block, its live environment, and an event of its own
 @given(st.data())
 def test_the_live_wrapper_pays_what_the_model_pays(name, data):
     world, make, event = WORLDS[name]
-    has_cells, has_goal = (
-        name not in ("function", "plain"),
-        name in ("grid", "sideways", "lake", "minigrid"),
-    )
+    has_cells = name not in ("function", "plain")
+    has_goal = name in ("grid", "sideways", "lake", "minigrid")
     events = {"uneven": {"function": uneven}}
     if has_cells:
         events["here"] = {"cells": [[x, y] for x in range(4) for y in range(8) if (x + y) % 2]}

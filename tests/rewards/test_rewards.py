@@ -27,10 +27,8 @@ DOORKEY = gym("MiniGrid-DoorKey-5x5-v0")
 
 @pytest.mark.parametrize("slip", [0, 0.2])
 def test_once_pays_for_each_object_once(slip):
-    world, reward = (
-        grid(">**.G", moves="compass", slip=slip),
-        {"goal": 10, "bonus": {"amount": 3, "once": True}},
-    )
+    world = grid(">**.G", moves="compass", slip=slip)
+    reward = {"goal": 10, "bonus": {"amount": 3, "once": True}}
     trials = hierrl.run(config(world, reward, checkpoints=[0, 300], runs=20)).trials
     assert set(trials.query("won == 1").intermediate) == {6} and trials.intermediate.max() == 6
     assert audit(world, reward)["farming"] == []

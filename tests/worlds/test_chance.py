@@ -1,6 +1,7 @@
 """Draws are listed exactly, whatever makes them."""
 
 import math
+import os
 import random
 from random import choice
 
@@ -151,7 +152,8 @@ def test_a_function_world_may_draw_and_start_at_random():
         (function(lambda s, a: Outcome(won=True), start={0: 0.5}), "add up to 1"),
         (function(lambda s, a: Outcome(0, ["coin"], won=True)), "not listed"),
         (function(lambda s, a: Outcome(won=True, lost=True)), "not both"),
-        (function(lambda s, a: Outcome(random.SystemRandom().random())), "two different results"),
+        (function(lambda s, a: Outcome(os.urandom(8))), "two different results"),
+        (function(lambda s, a: Outcome((0, random.random()))), "continuous random number"),
         (function(lambda s, a: Outcome(1 / s)), r"action 'go' in state 0 raised ZeroD.*1 / s"),
     ],
 )

@@ -2,12 +2,16 @@
 
 import copy
 import csv
+import ctypes
 import io
 import itertools
+import operator
+import os
 import random
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import gymnasium
 import numpy as np
@@ -309,6 +313,17 @@ def never_reset():
     return env
 
 
+def holding(thing, bonus):
+    env = wrapped(bonus)
+    env.held = thing
+    return env
+
+
+def count_in_c(self, x):
+    self.held.value = (self.held.value + 1) % 7
+    return self.held.value
+
+
 def by_iterator():
     turns = itertools.cycle([0, 0, 1])
     return wrapped(lambda self, x: next(turns))
@@ -324,10 +339,15 @@ def by_iterator():
         (counting(drift, where=0.0), "no bound: `Extra.where`"),
         (counting(after_a_thousand, coins=0), "no bound: `Extra.coins`"),
         (minigrid_wrappers.PositionBonus(gymnasium.make(user_worlds.DOORKEY)), "PositionBonus.co"),
-        (wrappers.NormalizeReward(Lane()), "NormalizeReward"),
+        (wrappers.NormalizeReward(Lane()), "no bound.*leave NormalizeReward out"),
+        (
+            holding(io.StringIO("1"), lambda self, x: self.held.getvalue() == "1"),
+            "reads an open file",
+        ),
+        (holding(ctypes.c_int(), count_in_c), "disagree"),
         (never_reset(), "`reset` does not bring `Extra.seen` back"),
         (by_iterator(), r"next\(turns\).* advances an iterator"),
-        (wrapped(lambda self, x: random.SystemRandom().random() < 0.5), "disagree"),
+        (wrapped(lambda self, x: os.urandom(1)[0] < 128), "disagree"),
         (wrapped(lambda self, x: 1 // (3 - x)), r"action 1 in state 2 raised ZeroD.*3 - x"),
         (wrapped(lambda self, x: np.nan), "pays nan"),
         (gym("CartPole-v1"), "continuous random number.*fixed_reset"),
@@ -346,6 +366,32 @@ def by_iterator():
 def test_refusals_name_the_cause(environment, cause):
     with pytest.raises(hierrl.InputError, match=cause):
         world_of(environment)
+
+
+@pytest.mark.parametrize(
+    "generator",
+    [
+        lambda: random.SystemRandom(),
+        lambda: np.random.Generator(np.random.PCG64()),
+        lambda: np.random.default_rng(np.random.Philox()),
+        lambda: np.random.default_rng(np.random.SeedSequence()),
+    ],
+)
+def test_a_draw_too_rare_for_any_sample_is_still_found(generator):
+    jackpot = wrapped(lambda self, x: 1e9 * (x == 1 and generator().random() < 1e-9))
+    sure = wrapped(lambda self, x: x == 1)
+    assert optimal_value(task(jackpot)) == pytest.approx(optimal_value(task(sure)))
+
+
+def test_draws_from_pytorch_are_refused(monkeypatch):
+    draws = itertools.count()
+    torch = SimpleNamespace(
+        get_rng_state=lambda: repr(draws), equal=operator.eq, rand=draws.__next__
+    )
+    monkeypatch.setitem(sys.modules, "torch", torch)
+    world_of(wrapped(lambda self, x: 0))
+    with pytest.raises(hierrl.InputError, match="PyTorch"):
+        world_of(wrapped(lambda self, x: sys.modules["torch"].rand() < 0))
 
 
 def test_the_cure_for_an_unbounded_count_works():

@@ -15,7 +15,8 @@ from hierrl.algorithms.tabular.table import TIED, Constants, Table
 from hierrl.config.schema import Amount, Whole, one_of
 from hierrl.errors import InputError
 from hierrl.evaluation.policy import MARKOV, Keys, Policy
-from hierrl.mdp.graph import group_by, per_mdp
+from hierrl.mdp.graph import group_by
+from hierrl.mdp.memo import per_mdp
 from hierrl.mdp.model import CLOCK, MDP
 from hierrl.mdp.numbering import enlarged, numbering, room
 from hierrl.progress import stop_if_asked
@@ -93,11 +94,9 @@ class QLearning(Algorithm):
         rates, cursors = (as_rate(self.alpha), as_rate(self.epsilon)), np.zeros(len(rngs), CURSOR)
         for checkpoint in checkpoints:
             until = (checkpoint, _NO_LIMIT) if self.unit == "episodes" else (_NO_LIMIT, checkpoint)
-            limits, done, began = (
-                (*until, int(_SLICE / self.step_cost)),
-                False,
-                cursors["episodes"].copy(),
-            )
+            limits = (*until, int(_SLICE / self.step_cost))
+            done = False
+            began = cursors["episodes"].copy()
             cursors["returns"] = 0
             while not done:
                 stop_if_asked()

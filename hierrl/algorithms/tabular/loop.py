@@ -89,10 +89,8 @@ def learn(
                 most = min(most, room(keys.rows) - 1)
             if most <= 0:
                 return False
-            alpha, epsilon = (
-                rate_after(rates[0], at["episodes"]),
-                rate_after(rates[1], at["episodes"]),
-            )
+            alpha = rate_after(rates[0], at["episodes"])
+            epsilon = rate_after(rates[1], at["episodes"])
             agent = Agent(t, c, table, keys, general, u64(run), alpha, epsilon)
             rngs[run], taken = _steps(agent, keys, general, rule, at, rngs[run], most)
             budget -= taken

@@ -2,7 +2,7 @@
 
 from typing import Annotated, NamedTuple, Self
 
-from pydantic import Discriminator, Field, Tag, model_validator
+from pydantic import AfterValidator, Discriminator, Field, Tag, model_validator
 
 from hierrl.config.schema import UNION_TAGS, Block, Number, Share, Whole
 from hierrl.jit import helper
@@ -25,10 +25,16 @@ class Schedule(Block):
         return self
 
 
+def _not_always_zero(given: float | Schedule) -> float | Schedule:
+    if not (given.start or given.end if isinstance(given, Schedule) else given):
+        raise ValueError("should be greater than 0, or nothing would be learnt")
+    return given
+
+
 _FIXED, _CHANGING = map(Tag, UNION_TAGS)
 _BY_SHAPE = Discriminator(lambda given: UNION_TAGS[isinstance(given, dict | Schedule)])
 Epsilon = Annotated[Annotated[Share, _FIXED] | Annotated[Schedule, _CHANGING], _BY_SHAPE]
-Alpha = Annotated[Annotated[Share, Field(gt=0), _FIXED] | Annotated[Schedule, _CHANGING], _BY_SHAPE]
+Alpha = Annotated[Epsilon, AfterValidator(_not_always_zero)]
 
 
 class Rate(NamedTuple):

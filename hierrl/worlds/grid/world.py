@@ -40,6 +40,7 @@ def scenery(grid: Grid, codes: np.ndarray) -> np.ndarray:
 
 
 def _world(grid: Grid, spec: WorldSpec, slip: Slip) -> World:
+    stages, headings = len(grid.map.objects) + 1, 1 if grid.rules.compass else 3
     tables, labels, codes = compile_rules(
         explore_grid,
         grid.rules,
@@ -49,9 +50,7 @@ def _world(grid: Grid, spec: WorldSpec, slip: Slip) -> World:
         most_outcomes=1,
         labels=grid.labels,
         max_states=spec.most_states,
-        expected_states=grid.map.drawing.size
-        * (len(grid.map.objects) + 1)
-        * (1 if grid.rules.compass else 3),
+        expected_states=grid.map.drawing.size * stages * headings,
     )
     max_steps = spec.max_steps or grid.default_max_steps
     tables, carried_out = slip.applied_to(tables)

@@ -27,9 +27,9 @@ def _names(slots: Sequence[Slot]) -> str:
 
 
 def _cure(slots: Sequence[Slot], probe: Probe) -> str:
-    wrappers = [
-        s.holder.title for s in slots if any(s.holder.thing is w for w in probe.stack.layers[1:])
-    ]
+    outer = probe.stack.layers[1:]
+    owners = (slot.holder.root for slot in slots)
+    wrappers = [owner.title for owner in owners if any(owner.thing is layer for layer in outer)]
     leave_out = f", or leave {wrappers[0]} out" if wrappers else ""
     return f"Make it take few values, as min(count, 3) or round(x, 1) would{leave_out}."
 

@@ -22,6 +22,10 @@ class Holder(NamedTuple):
     parent: "Holder | None" = None
     way: tuple[Any, ...] = ()  # from the parent: an attribute, then keys into containers
 
+    @property
+    def root(self) -> "Holder":
+        return self.parent.root if self.parent else self
+
     def values(self) -> list[tuple[str, Any]]:
         if self.names is None:
             return list(self.space.items())

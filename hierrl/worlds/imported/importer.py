@@ -14,6 +14,7 @@ from hierrl.usercode.blame import user_error
 from hierrl.usercode.draws import UnlistableError
 from hierrl.usercode.generators import Dice
 from hierrl.usercode.objects import reachable
+from hierrl.usercode.process import refusing_torch_draws
 from hierrl.usercode.sandbox import sandbox
 from hierrl.worlds.base import World
 from hierrl.worlds.imported.clocks import Clock, depths, find_clock, time_limit
@@ -110,7 +111,10 @@ def _search(probe: Probe, max_states: int) -> tuple[Listing, int | None, Lockste
     probe.begin()
     starts = _starts(probe)
     growth, n_actions = Growth(probe, max_states), len(probe.stack.actions)
-    listing = list_transitions(growth.outcomes, starts, n_actions, max_states, growth.after_layer)
+    with refusing_torch_draws():
+        listing = list_transitions(
+            growth.outcomes, starts, n_actions, max_states, growth.after_layer
+        )
     probe.slots.restore(probe.first_state)
     probe.slots.check()
     for paid in {total for _, totals, _ in listing.kinds[1:] for total in totals if total}:

@@ -73,7 +73,8 @@ class Lockstep:
             raise InputError(
                 f"one episode affects the next: `reset` does not bring "
                 f"{self._differing(state, self._listing.states[:n_starts])} back, and that "
-                "changes what happens. Set it in `reset`."
+                "changes what happens. Set it in `reset`, to numbers, arrays or plain objects. "
+                "Make any file or lock once, in `__init__`."
             )
         self._see(s, observation)
         return s

@@ -22,7 +22,7 @@ from hierrl.worlds.imported.slots import RestartError, Slot, Slots
 from hierrl.worlds.tiles import DIRECTIONS, Colour, Tile
 
 _CARRIED = ("key", "ball", "box")
-_AHEAD = [tuple(vector.tolist()) for vector in DIR_TO_VEC]
+AHEAD = [tuple(vector.tolist()) for vector in DIR_TO_VEC]
 _DROP = int(Actions.drop)
 
 
@@ -184,7 +184,7 @@ class MiniGrid(Family):
             """The array that MiniGrid makes here, and then unpacks, is half the cost of a step."""
             if not (self._hurries and env is ours):
                 return stock["front_pos"].fget(env)
-            (x, y), (dx, dy), self._hurries = env.agent_pos, _AHEAD[env.agent_dir], False
+            (x, y), (dx, dy), self._hurries = env.agent_pos, AHEAD[env.agent_dir], False
             return int(x) + dx, int(y) + dy
 
         def reset(env: Any, *, seed: int | None = None, options: Any = None) -> Any:

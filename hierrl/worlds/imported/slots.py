@@ -344,7 +344,7 @@ class Slots:
                 frozen.append(self.freezer(one))
             except TracedError:
                 return False
-        return frozen[0] == frozen[1]
+        return len(set(frozen)) == 1  # `==` would compare a numpy number with each item of a tuple
 
     def check(self, tidy: bool = True) -> None:
         """Look at every constant. With `tidy`, one that was assigned its own value is put back."""

@@ -18,7 +18,7 @@ from hierrl.usercode.loading import one_at_a_time
 from hierrl.worlds import tiles
 from hierrl.worlds.base import World, first_two, locator
 from hierrl.worlds.imported import stock_rules as rules
-from hierrl.worlds.imported.minigrid import MiniGrid, Pose, pose_of
+from hierrl.worlds.imported.minigrid import AHEAD, MiniGrid, Pose, pose_of
 from hierrl.worlds.imported.stock_lockstep import agrees
 from hierrl.worlds.imported.taps import CHECKS, layers_of
 from hierrl.worlds.imported.wins import WinRule
@@ -36,7 +36,6 @@ _KINDS = {
     for name in ("Wall", "Floor", "Goal", "Lava", "Door", "Key", "Ball", "Box")
 }
 _LIBRARIES = ("minigrid", "gymnasium", "typing")
-_AHEAD = ((1, 0), (0, 1), (-1, 0), (0, -1))
 
 
 def _is_minigrids(thing: Any) -> bool:
@@ -82,28 +81,18 @@ class Layout:
         }
         doors, target = [env.grid.get(*xy) for xy in self.doors], _target(env)
         fits = [[t.type == "key" and t.color == door.color for t in self.things] for door in doors]
+        places = [(x, y) for x, y in self.xy.tolist()]
+        ahead = [[self._cells.get((x + dx, y + dy), -1) for dx, dy in AHEAD] for x, y in places]
+        holds = [
+            self._numbers.get(_identity(t.contains), -1) if t.type == "box" else -2
+            for t in self.things
+        ]
         self.rules = rules.StockRules(
-            np.array(
-                [
-                    [self._cells.get((x + dx, y + dy), -1) for dx, dy in _AHEAD]
-                    for x, y in self.xy.tolist()
-                ]
-            ),
+            np.array(ahead),
             self.scenery[(*self.xy.T, 0)],
-            np.array(
-                [
-                    self.doors.index(xy) if xy in self.doors else -1
-                    for xy in map(tuple, self.xy.tolist())
-                ]
-            ),
+            np.array([self.doors.index(xy) if xy in self.doors else -1 for xy in places]),
             np.array(fits, bool).reshape(len(doors), len(self.things)),
-            np.array(
-                [
-                    self._numbers.get(_identity(t.contains), -1) if t.type == "box" else -2
-                    for t in self.things
-                ],
-                int,
-            ),
+            np.array(holds, int),
             len(self.xy).bit_length(),
             next((i for i, door in enumerate(doors) if door is target), -1),
             next((i for i, thing in enumerate(self.things) if thing is target), -1),
@@ -194,7 +183,7 @@ def _world(layout: Layout, mdp: MDP, codes: np.ndarray, notes: list[str]) -> Wor
     def name_final(edge: int, _: Any) -> Pose:
         s, action = divmod(int(edge), mdp.n_actions)
         pose = layout.pose(codes[s])
-        dx, dy = _AHEAD[pose.direction] if action == rules.FORWARD else (0, 0)
+        dx, dy = AHEAD[pose.direction] if action == rules.FORWARD else (0, 0)
         return pose._replace(x=pose.x + dx, y=pose.y + dy)
 
     return World(
@@ -245,10 +234,8 @@ def import_stock(env: Any, seed: int, max_steps: int | None, max_states: int) ->
             for layer in layers_of(env)
             if type(layer) is wrappers.TimeLimit
         ]
-        actions, limit = (
-            tuple(action.name for action in Actions),
-            max_steps or min([inner.max_steps, *limits]),
-        )
+        actions = tuple(action.name for action in Actions)
+        limit = max_steps or min([inner.max_steps, *limits])
         mdp = MDP(tables, labels, actions, limit, layout.subgoals(codes))
         if not agrees(inner, seed, mdp, lambda s: layout.encode(inner) == codes[s]):
             return None

@@ -23,9 +23,7 @@ class StockRules(NamedTuple):
     tile: np.ndarray  # uint8[cells]: what never moves
     door: np.ndarray  # int64[cells]: its number
     fits: np.ndarray  # bool[doors, objects]: which keys unlock it
-    holds: (
-        np.ndarray
-    )  # int64[objects]: -2 unless it is a box, -1 if that is empty, or what is in it
+    holds: np.ndarray  # int64[objects]: what a box holds; -1 if it is empty, -2 if it is no box
     cell_bits: int
     winning_door: int  # to open it wins; or -1
     winning_object: int  # to pick it up wins; or -1

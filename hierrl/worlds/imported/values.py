@@ -92,7 +92,11 @@ class Freezer:
 
 
 def _opaque(value: Any) -> Hashable:
-    return value if isinstance(value, Hashable) else repr(value)
+    try:
+        hash(value)
+    except (TypeError, ValueError):  # a writable memoryview raises the second
+        return repr(value)
+    return value
 
 
 def plain(value: Any, stands_for: Callable[[Any], Hashable] = lambda value: None) -> Hashable:

@@ -176,10 +176,8 @@ def outcomes(p: PacmanRules, code: int, action: int, out: Outcomes) -> int:
                     out.probability[pools + out.label[j]] += out.probability[j] * chance
                     continue
                 placed = _Ghost(p.homes[i], STOP, 0, 0) if meets else new
-                out.code[after], out.label[after] = (
-                    _with_ghost(p, out.code[j], i, placed),
-                    out.label[j] + meets,
-                )
+                out.code[after] = _with_ghost(p, out.code[j], i, placed)
+                out.label[after] = out.label[j] + meets
                 out.probability[after], after = out.probability[j] * chance, after + 1
         for j in range(after - n):
             out.code[j], out.label[j] = out.code[n + j], out.label[n + j]
@@ -214,9 +212,7 @@ def _labels(layout: Layout, n_ghosts: int) -> Labels:
 class Pose(NamedTuple):
     x: int
     y: int
-    ghosts: tuple[
-        tuple[Any, ...], ...
-    ]  # (x, y, heading); on a board with capsules, scared moves too
+    ghosts: tuple[tuple[Any, ...], ...]  # (x, y, heading); with capsules, scared moves too
     food: tuple[Position, ...]  # that is left
     capsules: tuple[Position, ...] = ()
 
