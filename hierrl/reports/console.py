@@ -43,7 +43,10 @@ def saved(*paths: object) -> None:
 
 
 def _print_grid(table: Table, rows: Sequence[Sequence[str]]) -> None:
-    """Headings and prose wrap to fit the terminal. Names and numbers never do."""
+    """Headings and prose wrap to fit the terminal. Names and numbers never do.
+
+    rich narrows the widest columns first, whatever their `min_width`, and so overruns 80 columns.
+    """
     columns = [[row[i] for row in rows] for i in range(len(table.columns))]
     natural = [
         max(map(cell_len, [name, *cells]))
