@@ -172,11 +172,11 @@ def _explore(
             if model.states[s]["settled"] != totals["epoch"]:
                 _settle(model, s)
             rng, bits = draw(rng)
-            index = s * world.n_actions + pick(model.states[s]["ties"], bits)
-            rng, edge = sample_edge(world, index, rng)
+            first, a = s * world.n_actions, pick(model.states[s]["ties"], bits)
+            rng, edge = sample_edge(world, first, a, rng)
             s, steps = i64(world.successor[edge]), steps + 1
             totals["returns"] += unshaped[edge]
-            _count(model, index, s)
+            _count(model, first + a, s)
             if eager:
                 _admit_ripe_pairs(model)
         _admit_ripe_pairs(model)

@@ -15,7 +15,7 @@ _SLICE = 2**23  # steps per kernel call
 @helper
 def _step(t: Tables, policy: Policy, run: int, s: int, tag: int, rng: int) -> tuple[int, ...]:
     rng, a = act(t, policy, run, s, tag, rng)
-    rng, edge = sample_edge(t, s * t.n_actions + a, rng)
+    rng, edge = sample_edge(t, s * t.n_actions, a, rng)
     return rng, a, edge, next_tag(policy.keys, tag, a)
 
 

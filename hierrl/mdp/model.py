@@ -211,20 +211,19 @@ def chance(t: Tables, pair: int, edge: int) -> float:
 
 
 @helper
-def sample_edge(t: Tables, pair: int, rng: int) -> tuple[int, int]:
+def sample_edge(t: Tables, first_pair: int, a: int, rng: int) -> tuple[int, int]:
+    """`first_pair` is that of the state. No branch predictor can guess a draw, so few branch."""
     if t.first.size == 0:
-        if t.slip:
-            rng, bits = draw(rng)
-            if fraction(bits << u64(24)) < t.slip:
-                return rng, pair - pair % t.n_actions + below(bits, t.n_actions)
-        return rng, pair
+        if not t.slip:
+            return rng, first_pair + a
+        rng, bits = draw(rng)
+        slips = -i64(fraction(bits << u64(24)) < t.slip)
+        return rng, first_pair + (below(bits, t.n_actions) & slips | a & ~slips)
     rng, bits = draw(rng)
-    left = fraction(bits)
-    edge, end = own_edges(t, pair)
-    # Most pairs have few outcomes, and which one comes up is what no branch predictor can guess.
-    for _ in range(2):
-        left -= t.probability[u32(edge)]
-        edge += (left >= 0) & (edge + 1 < end)
+    edge, end = own_edges(t, u32(first_pair + a))
+    after_one = fraction(bits) - t.probability[u32(edge)]
+    left = after_one - t.probability[u32(min(edge + 1, end - 1))]
+    edge = min(edge + (after_one >= 0) + (left >= 0), end - 1)
     while (edge + 1 < end) & (left >= t.probability[u32(edge)]):
         left -= t.probability[u32(edge)]
         edge += 1

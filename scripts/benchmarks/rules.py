@@ -67,7 +67,7 @@ def _compiled(rule: int) -> Any:
             for _ in range(limit):
                 if rule != SARSA or a < 0:
                     rng, a = _choose(q, s, epsilon, rng)
-                rng, edge = sample_edge(t, s * n + a, rng)
+                rng, edge = sample_edge(t, s * n, a, rng)
                 after, then = t.successor[edge], -1
                 if rule == DOUBLE_Q:
                     rng, bits = draw(rng)

@@ -90,32 +90,21 @@ class QLearning(Algorithm):
     ) -> Iterator[Snapshot]:
         mdp, keys, constants = task.mdp, _history_keys(task), self._constants(task)
         tables, rule = self._memory(task, len(rngs), keys)
-        general = None if mdp.deterministic and mdp.legal.all() and not keys else True
+        general = None if mdp.legal.all() and not keys else True
+        chance = None if mdp.deterministic else True
         rates, cursors = (as_rate(self.alpha), as_rate(self.epsilon)), np.zeros(len(rngs), CURSOR)
         for checkpoint in checkpoints:
             until = (checkpoint, _NO_LIMIT) if self.unit == "episodes" else (_NO_LIMIT, checkpoint)
-            limits = (*until, int(_SLICE / self.step_cost))
-            done = False
-            began = cursors["episodes"].copy()
-            cursors["returns"] = 0
+            limits = *until, int(_SLICE / self.step_cost)
+            began, cursors["returns"], done = cursors["episodes"].copy(), 0, False
             while not done:
                 stop_if_asked()
                 if keys and room(keys.rows) <= 1:
                     keys = keys._replace(rows=enlarged(keys.rows, 1))
                     _carry_over((tables, rule), larger := self._memory(task, 1, keys))
                     tables, rule = larger
-                done = learn(
-                    mdp.tables,
-                    constants,
-                    tables,
-                    keys,
-                    general,
-                    rule,
-                    rates,
-                    cursors,
-                    rngs,
-                    *limits,
-                )
+                learner = tables, keys, general, chance, rule, rates
+                done = learn(mdp.tables, constants, *learner, cursors, rngs, *limits)
             policy = Policy(tables.q.reshape(len(rngs), -1, mdp.n_actions), keys=keys or MARKOV)
             ended = cursors["episodes"] - began
             online = cursors["returns"] / np.where(ended, ended, np.nan)

@@ -7,7 +7,7 @@ import numpy as np
 from hierrl.algorithms.tabular.exploration import epsilon_greedy
 from hierrl.algorithms.tabular.rules import ANY, update
 from hierrl.algorithms.tabular.schedules import Rate, rate_after
-from hierrl.algorithms.tabular.table import Agent, Constants, Step, Table, row_of
+from hierrl.algorithms.tabular.table import Agent, Constants, Step, Table, pair_of, row_of
 from hierrl.evaluation.policy import Keys, next_tag
 from hierrl.jit import helper, i64, prefetch, tight_kernel, u32, u64
 from hierrl.mdp.model import Tables, own_edges, sample_edge, sample_start
@@ -35,7 +35,7 @@ def _prefetch_state(t: Tables, c: Constants, values: np.ndarray, s: int) -> None
 
 @helper
 def _steps(
-    agent: Agent, keys: Keys | None, general: bool | None, rule: Any, at: Any, rng: int, most: int
+    agent: Agent, keys: Keys | None, chance: bool | None, rule: Any, at: Any, rng: int, most: int
 ) -> tuple[int, int]:
     """Take up to `most` steps of an episode. Return the stream, and how many were taken."""
     t, c, table = agent.t, agent.c, agent.table
@@ -44,13 +44,13 @@ def _steps(
     while taken < most and not ended:
         if a == ANY:
             rng, a = epsilon_greedy(agent, s, row, rng)
-        edge = s * u64(len(c.actions)) + a
-        if general is not None:
-            rng, sampled = sample_edge(t, u32(edge), rng)
+        edge = pair_of(c, s, a)
+        if chance is not None:
+            rng, sampled = sample_edge(t, i64(pair_of(c, s, 0)), i64(a), rng)
             edge = u64(sampled)
         after = u64(t.successor[edge])
         ended = after >= u64(t.n_states)
-        if general is not None and not ended:
+        if agent.general is not None and not ended:
             _prefetch_state(t, c, table.q if keys is None else c.blank, after)
         if keys is not None:
             tag = next_tag(keys, tag, a)
@@ -68,6 +68,7 @@ def learn(
     tables: Table,
     keys: Keys | None,
     general: bool | None,
+    chance: bool | None,
     rule: Any,
     rates: tuple[Rate, Rate],
     cursors: np.ndarray,
@@ -91,8 +92,8 @@ def learn(
                 return False
             alpha = rate_after(rates[0], at["episodes"])
             epsilon = rate_after(rates[1], at["episodes"])
-            agent = Agent(t, c, table, keys, general, u64(run), alpha, epsilon)
-            rngs[run], taken = _steps(agent, keys, general, rule, at, rngs[run], most)
+            agent = Agent(t, c, table, keys, general, chance, u64(run), alpha, epsilon)
+            rngs[run], taken = _steps(agent, keys, chance, rule, at, rngs[run], most)
             budget -= taken
             at["steps"] += taken
             at["left"] = at["left"] - taken if at["state"] < t.n_states else 0

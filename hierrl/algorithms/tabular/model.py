@@ -68,7 +68,7 @@ def imagine(model: Model, agent: Agent, keys: Keys | None, rng: int) -> tuple[in
     if keys is not None:
         s = u64(keys.rows.keys[row] & 0xFFFFFFFF)
     edge = pair_of(agent.c, s, action)
-    if agent.general is not None:
+    if agent.chance is not None:
         edge = u64(edges(t, i64(s), i64(action))[0])
         if model.counts.size:
             rng, bits = draw(rng)

@@ -95,7 +95,7 @@ class CRM(NamedTuple):
     def update(self, agent: Agent, step: Step, rng: int) -> tuple[int, int]:
         """Q-learning on what the same step would have brought in each state of the machine."""
         t, n, group = agent.t, u64(len(agent.c.actions)), self.group[step.state]
-        simple = agent.general is None
+        simple = agent.chance is None
         outcome = step.action if simple else step.edge - u64(own_edges(t, u32(step.state * n))[0])
         for i in range(self.twins.first[group], self.twins.first[group + u32(1)]):
             s = u64(self.twins.members[i])

@@ -43,7 +43,8 @@ class Agent(NamedTuple):
     c: Constants
     table: Table
     keys: Keys | None  # None if the rows are the states
-    general: bool | None  # None if, besides, there is no chance and every action is legal
+    general: bool | None  # None if, besides, every action is legal
+    chance: bool | None  # None if each action has one outcome
     run: int
     alpha: float
     epsilon: float
@@ -96,7 +97,7 @@ def set_q(c: Constants, table: Table, general: bool | None, row: int, a: int, ne
     pair = row * u64(len(c.actions)) + a
     old, best = table.q[pair], table.v[row]
     table.q[pair], table.v[row] = new, best if best > new else new
-    # Without chance, the maximum seldom falls or passes to another action.
+    # The maximum seldom falls or passes to another action. `general` keeps no `greedy` to go by.
     overtakes = (new >= best) & (new > old) & (a != u64(table.greedy[row]))
     if general is not None or ((new < old) & (old == best)) | overtakes:
         _rescan(c, table, general, row)

@@ -91,7 +91,7 @@ def sampled_counts(t: Tables, m: int, seed: int) -> np.ndarray:
     counts, rng = np.zeros((_REPEATS, t.n_states)), u64(seed)
     for repeat in range(_REPEATS):
         for _ in range(m):
-            rng, edge = sample_edge(t, 0, rng)
+            rng, edge = sample_edge(t, 0, 0, rng)
             counts[repeat, t.successor[edge]] += 1
     return counts
 
