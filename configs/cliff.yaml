@@ -1,5 +1,6 @@
-# Cliff walking (Sutton and Barto, Example 6.6). Q-learning finds the path along the edge, but earns
-# less than SARSA while it learns, since it falls off as it explores. See the online return.
+# Q-learning against SARSA on the cliff (Sutton and Barto, Example 6.6).
+# Q-learning finds the path along the edge, but earns less than SARSA while it learns, since it
+# falls off as it explores. See the online return.
 environment:
   name: gymnasium
   id: CliffWalking-v1

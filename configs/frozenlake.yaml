@@ -1,4 +1,4 @@
-# Gymnasium's FrozenLake, imported from its `P` table.
+# Gymnasium's FrozenLake, imported with its slippery ice.
 environment:
   name: gymnasium
   id: FrozenLake-v1

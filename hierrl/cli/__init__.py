@@ -10,7 +10,7 @@ from hierrl.cli.process import guarded, run_process
 
 app = typer.Typer(
     help="Do my subgoal rewards speed learning up, do they bend the path, and can they be "
-    "farmed?\n\nStart with: hierrl run 3door",
+    "farmed?\n\nTry `hierrl run 3door`, or `hierrl audit my_file.py:make_env`.",
     add_completion=False,
     no_args_is_help=True,
     pretty_exceptions_enable=False,

@@ -11,7 +11,7 @@ from hierrl.errors import InputError
 def list_everything(
     config: Annotated[
         str | None,
-        Argument(metavar="[CONFIG]", help="List its world's events and objects instead."),
+        Argument(metavar="CONFIG", help="List its world's events and objects instead."),
     ] = None,
 ) -> None:
     """List the bundled configs, worlds and algorithms."""
@@ -40,7 +40,7 @@ def list_everything(
 def init(
     name: Annotated[str, Argument(metavar="NAME", help="A bundled config (see `hierrl list`).")],
     path: Annotated[
-        Path | None, Argument(metavar="[FILE]", help="Where to put it. Default: NAME.yaml.")
+        Path | None, Argument(metavar="FILE", help="Where to put it. Default: NAME.yaml.")
     ] = None,
 ) -> None:
     """Copy a bundled config here, to edit."""

@@ -27,7 +27,7 @@ Set = Annotated[
     list[str] | None,
     Option("--set", metavar="KEY=VALUE", help="Change a key in every setting: reward.goal=100."),
 ]
-Workers = Annotated[int | None, Option(metavar="N", help="Threads to use. Default: one per core.")]
+Workers = Annotated[int | None, Option(metavar="N", help="Cores to use. Default: all.")]
 Cluster = Annotated[
     str | None, Option(metavar="ADDRESS", help="Run the jobs on this Dask scheduler.")
 ]

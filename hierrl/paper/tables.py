@@ -66,11 +66,11 @@ def table_1(results: Results) -> Comparison:
                 | {"sd_between_runs": float(ours.std(ddof=1)) if ours.size > 1 else None}
                 | {"paper_win_pct": paper, **_tested(p)}
             )
-        ours_line = [f"{row['win_pct']:.1f}{_mark(row['agrees']).rstrip()}" for row in line]
+        ours_line = [f"{_mark(row['agrees']).strip()}{row['win_pct']:5.1f}" for row in line]
         body.append([f"({setting})", str(food), str(survive), "ours", *ours_line])
-        body.append(["", "", "", "paper", *(f"{paper:.1f}  " for paper in cells)])
+        body.append(["", "", "", "paper", *(f"{paper:.1f}" for paper in cells)])
         rows += line
-    columns = ["", "r_f", "r_s", "", *(f"{row['episodes']}  " for row in line)]
+    columns = ["", "r_f", "r_s", "", *(str(row["episodes"]) for row in line)]
     title = "Table 1: Pacman, win % after each number of training episodes"
     return rows, [Table(title, columns, body, _note(rows, "a permutation test over runs"))]
 
@@ -125,7 +125,7 @@ def table_5(results: Results) -> Comparison:
             for name in ("reward", "steps")
         }
         return [
-            text + (" " if whose else _mark(row[f"{name}_agrees"]).strip())
+            ("" if whose else _mark(row[f"{name}_agrees"]).strip()) + text
             for name, text in texts.items()
         ]
 

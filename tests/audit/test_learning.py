@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 import small_worlds as w
-from support import DOORKEY, SUBGOALS, audit, config, function, grid, gym
+from scipy.sparse import csr_matrix
+from support import DOORKEY, SUBGOALS, audit, config, function, grid, gym, setting
 
 import hierrl
 from hierrl import Outcome
@@ -74,6 +75,23 @@ def test_a_repair_that_the_learner_still_farms_is_not_recommended():
     assert rejected["raise the goal reward"] == "the learner still farms"
 
 
+def plain_optimum(chosen):
+    """Return its win probability and a win's steps, by textbook sweeps over the shaped rewards."""
+    task, mdp = chosen.task(), chosen.world.mdp
+    first, edge, chance = mdp.outcomes()
+    p = csr_matrix((chance, mdp.tables.successor[edge], first), (first.size - 1, mdp.n_states + 2))
+    r, v = np.add.reduceat(chance * task.edge_reward[edge], first[:-1]), np.zeros(p.shape[1])
+    for _ in range(500):
+        q = (r + task.gamma * (p @ v)).reshape(mdp.n_states, -1)
+        v[:-2] = q.max(axis=1)
+    moves = p[np.arange(mdp.n_states) * mdp.n_actions + q.argmax(axis=1)]
+    mass, wins = np.bincount(mdp.tables.start, mdp.start_probability, p.shape[1]), []
+    for _ in range(chosen.limit):
+        mass = mass[:-2] @ moves
+        wins.append(mass[mdp.won])
+    return sum(wins), np.average(np.arange(len(wins)) + 1, weights=wins)
+
+
 def costly_lake(s, action):
     """Ten steps of -10 to reach 100, or a hole of -100 right beside the start."""
     if action == "hole":
@@ -96,12 +114,13 @@ def costly_lake(s, action):
         (w.NATIVE_AND_COIN, {"native": 1, "coin": 2}, "shape by distance instead"),
     ],
 )
-def test_each_repair_passes_a_fresh_audit_when_pasted(world, reward, change):
+def test_each_repair_takes_the_baselines_path_when_pasted(world, reward, change):
     repairs = audit(world, reward)["repairs"]
     assert change in [repair["change"] for repair in repairs]
+    usual_wins, usual_steps = plain_optimum(setting(world, reward).baseline)
     for repair in repairs:
-        again = audit(world, **parse_yaml(repair["yaml"]))
-        assert again["detour"] is False and not any(entry["farmed"] for entry in again["farming"])
+        wins, steps = plain_optimum(setting(world, **parse_yaml(repair["yaml"])))
+        assert wins >= usual_wins - 0.01 and steps <= 1.01 * usual_steps
         assert repair["config"]["reward"].get("native") == reward.get("native")
 
 

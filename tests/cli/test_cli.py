@@ -72,6 +72,8 @@ def test_sweep_options(cli, tmp_path):
 
 def test_init_and_list(cli, tmp_path):
     assert all(word in cli("list").stdout for word in ("3door-rmax", "pacman", "value-iteration"))
+    for file in (ROOT / "configs").glob("*.yaml"):
+        assert file.read_text().splitlines()[0].endswith("."), "`list` prints this line alone"
     cli("init", "3-Door")
     assert (tmp_path / "3door.yaml").read_text() == (ROOT / "configs" / "3door.yaml").read_text()
     assert "exists already" in cli("init", "3door", status=2).stderr

@@ -22,6 +22,8 @@ _LARGEST_NAME = 256  # numbers in an observation
 
 def as_name(observation: Any) -> Any:
     """Return an observation as plain Python, with tuples for arrays."""
+    if type(observation) in (int, float):
+        return observation
     if isinstance(observation, Mapping):
         return {key: as_name(value) for key, value in observation.items()}
     if isinstance(observation, np.ndarray | np.generic):

@@ -32,6 +32,7 @@ from hierrl.worlds.imported.values import Freezer, TracedError, plain
 from hierrl.worlds.imported.watch import Watch
 
 State = tuple[int, ...]  # for each slot that is state, the number of its value
+_QUICK_COPIES = (list.copy, set.copy)
 
 
 class Role(Enum):
@@ -102,8 +103,8 @@ class _Place:
             self.space[self.key] = self.twin[self.key] = value
 
     def is_intact(self, seen: dict[int, int]) -> bool:
-        """Whether `held` is a plain list, as we left it. Other values take the slow way."""
-        if self.slot.examples[self.number][1] is not list.copy or id(self.held) in seen:
+        """Whether `held` is a plain list or set, as we left it. Other values take the slow way."""
+        if self.slot.examples[self.number][1] not in _QUICK_COPIES or id(self.held) in seen:
             return False
         try:
             intact = self.held == self.copied

@@ -16,6 +16,7 @@ from hierrl.usercode.uniform import Uniform
 from hierrl.worlds.imported.tracers import Condition, Tracer
 
 _EMPTY_DEFAULTS = (int, float, bool)
+_USUAL_CONTAINERS = frozenset({list, set, np.ndarray})
 
 
 class TracedError(Exception):
@@ -52,7 +53,7 @@ class Freezer:
             return value if value == value else "nan"
         if kind is tuple and flat.issuperset(map(type, value)):
             return value
-        if kind is not list and kind is not np.ndarray:
+        if kind not in _USUAL_CONTAINERS:
             if issubclass(kind, tuple):
                 return tuple(map(self, value))
             if (whole := self._whole(value, kind)) is not None:
