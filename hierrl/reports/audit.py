@@ -30,7 +30,8 @@ def answers(report: Report | LayoutsReport) -> list[tuple[str, str]]:
         return asked + [("Warning", warning) for warning in warnings[:3]]
     if report.layout is not None:
         asked.insert(
-            0, ("One layout", f"This is layout_seed {report.layout}. For more, add --layouts 200.")
+            0,
+            ("One layout", f"This is layout_seed {report.layout}. For more: audit --layouts 200."),
         )
     return asked + [("Warning", warning) for warning in report.warnings]
 

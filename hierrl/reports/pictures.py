@@ -20,6 +20,7 @@ from hierrl.worlds.paint import paint
 MAX_FRAMES = 150
 _MAX_STAGE_LABELS = 12
 _HEAT = LinearSegmentedColormap.from_list("heat", ["white", "#ffd966", "#ff8f6b"])
+_LABEL_BOX = {"boxstyle": "round,pad=0.15", "facecolor": "white", "alpha": 0.85, "linewidth": 0}
 _CAPTION = 44  # pixels
 
 
@@ -57,25 +58,23 @@ def episode_figure(episodes: Sequence[Replay]) -> Figure:
         if episode.win_probability is not None:
             title += f" ({episode.win_probability:.0%} of episodes win)"
         if episode.board is None:
-            above.plot(np.cumsum(episode.rewards), marker=".")
+            steps = np.arange(episode.path.size) + 1
+            above.plot(steps, np.cumsum(episode.rewards), marker=".")
             above.set_title(literal(title), fontsize=9)
-            below.plot(episode.values[episode.states], marker=".")
+            below.plot(steps, episode.values[episode.states], marker=".")
+            for panel in (above, below):
+                panel.locator_params(axis="x", integer=True)
             label(above, "step", "reward so far")
             label(below, "step", "value of the state")
             continue
         draw_board(above, episode.board, title)
         draw_trail(above, episode.trail, episode.loop)
-        for name, step in episode.stages[:_MAX_STAGE_LABELS]:
-            box = {
-                "boxstyle": "round,pad=0.15",
-                "facecolor": "white",
-                "alpha": 0.85,
-                "linewidth": 0,
-            }
+        for i, (name, step) in enumerate(episode.stages[:_MAX_STAGE_LABELS]):
             x, y = episode.trail[step]
-            above.text(x, y - 0.7, literal(name[:20]), fontsize=7, ha="center", bbox=box)
+            y += -0.7 if i % 2 else 1.1  # above and below in turn, since two may be neighbours
+            above.text(x, y, literal(name[:20]), fontsize=7, ha="center", bbox=_LABEL_BOX)
         stage = episode.stages[0][0] if episode.stages else None
-        title = f"values with the machine in {stage[:20]}" if stage else "best value in each cell"
+        title = f"values with the machine in {stage[:20]!r}" if stage else "best value in each cell"
         draw_board(below, episode.board, title)
         draw_values(below, episode.cell_values(stage))
     return figure
