@@ -44,7 +44,7 @@ def _audit_each(
     seeds, reports, worlds = setting.layouts, {}, dict[int, BareWorld]()
     worth_keeping = setting.environment.names_code() and not setting.looks_at_states
     audit = partial(_audit, most_edges=_KEPT_EDGES / len(seeds) * worth_keeping)
-    found = pool.executor.map(audit, map(setting.on_layout, seeds))
+    found = pool.each(audit, map(setting.on_layout, seeds))
     for seed, (report, world) in zip(seeds, found, strict=True):
         reports[seed] = report
         worlds |= {seed: world} if world else {}
@@ -71,7 +71,7 @@ def sound_on_all(
         [one.on_layout(seed, worlds.get(seed)) for one in (setting, *tried)]
         for seed in setting.layouts
     )
-    by_candidate: Any = zip(*pool.executor.map(_try, jobs), strict=True)
+    by_candidate: Any = zip(*pool.each(_try, jobs), strict=True)
     return [
         (fmean(steps or math.nan for steps, _ in found), fmean(wins for _, wins in found))
         if all(found)

@@ -3,14 +3,15 @@
 import os
 import signal
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager
 from threading import Event, Thread
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from hierrl.progress import stop_signal
 
+Result = TypeVar("Result")
 _MANY_LAYOUTS = 24
 
 
@@ -18,6 +19,11 @@ class Pool(NamedTuple):
     executor: Executor
     workers: Callable[[], int]
     share: Callable[[Any], Any]  # returns what to pass to jobs in place of a large value
+
+    def each(self, work: Callable[[Any], Result], jobs: Iterable[Any]) -> Iterator[Result]:
+        """Yield the results in order. The `map` of Dask's executor takes no iterator."""
+        futures = [self.executor.submit(work, job) for job in jobs]
+        return (future.result() for future in futures)
 
 
 def default_workers() -> int:

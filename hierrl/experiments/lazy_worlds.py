@@ -56,8 +56,9 @@ class BareWorld:
     """A compiled world less the means to look at its states, so that it can leave its process."""
 
     def __init__(self, world: World) -> None:
+        labels = replace(world.mdp.labels, finals=())
         self._world = World(
-            replace(world.mdp),  # without what has been worked out from it
+            replace(world.mdp, labels=labels),  # a new MDP, for which nothing is remembered
             describe=str,
             default_reward=world.default_reward,
             has_layouts=world.has_layouts,

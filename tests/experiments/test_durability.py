@@ -223,6 +223,12 @@ def test_a_cluster_that_loses_a_worker(tmp_path, expected, free_port):
         errors = run.communicate(timeout=600)[1]
         assert run.returncode == 0, errors
         assert tables(out) == expected
+        keys = {"layouts": 2, "learn": False, "set": {"reward.key": 2}}
+        there, here = (
+            hierrl.audit("MiniGrid-DoorKey-5x5-v0", **keys, cluster=where)
+            for where in (address, None)
+        )
+        assert there == here and here["settings"]["default"]["across"]["repairs"]
     finally:
         for process in processes:
             process.kill()
