@@ -61,6 +61,7 @@ class Designs:
     distance: Learning  # a yardstick
     tried: int
     has_subgoals: bool  # whether the best path has anything to pay for
+    in_reach: bool  # whether any design got to the target in the search
     tested_layouts: list[int]
     layout: int | None  # its seed, if the world has many and this is for one
 
@@ -255,6 +256,7 @@ def _design(
         measured(shaped),
         len(search.scores),
         search.has_subgoals,
+        bool(finalists),
         list(held_out.layouts),
         None if seeds else setting.layout,
     )

@@ -219,7 +219,14 @@ class Race:
     def run_with_reserve(self, setting: Setting) -> Learning:
         """For the user's own reward, an answer is worth a longer wait."""
         found = self.run(setting)
-        if not found.episodes or found.budget or found.baseline_budget:
+        if found.verdict != "unclear" or found.budget or found.baseline_budget:
+            return found
+        ours, theirs = (self.curve(one, RUNS[0]) for one in (setting, self.baseline))
+        for curve in (ours, theirs):
+            curve.extend(math.inf, past_budget=1)  # the trainer still has these runs
+        has_won = ours.episodes and ours.records["episodes"]["won"].any()
+        has_met_a_reward = theirs.episodes and np.ptp(theirs.records["train_return"]) > 0
+        if not (has_won or has_met_a_reward):
             return found
         longer = replace(self._course, effort=_RESERVE * self._course.effort)
         return Race(longer, setting).run(setting, looks=RUNS[:1])

@@ -19,7 +19,7 @@ from hierrl.streams import Purpose, streams
 
 # With chance, almost any reward shifts the policy somewhere. Less than this is not a detour.
 CHANCE_MARGIN = 0.01
-_SCREENED_STATES, _SCREENING_EPISODES, _SCREENING_ERROR = 500, 400, 1e-9
+_SCREENED_STATES, _SCREENING_EPISODES, _SCREENING_ERROR = 500, (40, 400), 1e-9
 
 
 class Record(NamedTuple):
@@ -71,22 +71,36 @@ def standard_of(baseline: Task, limit: int, solved: Optimum | None = None) -> Re
     return remembered(mdp, ("standard", reward, baseline.gamma, limit), record)
 
 
+def _divergence(p: np.ndarray, q: float) -> np.ndarray:
+    """Kullback and Leibler's, between two coins."""
+    return p * np.log(p / q) + (1 - p) * np.log((1 - p) / (1 - q))
+
+
 def _plausible_runs(task: Task, policy: Policy, standard: Record, limit: int) -> np.ndarray:
     """Leave out the runs that short episodes show to be far off, which are the slowest to follow.
 
     An episode that wins in T steps scores 1 - T / horizon, or 0. With no detour the mean is at
-    least `least`, by Jensen's inequality; Hoeffding's says how far a sample can fall short.
+    least `least`, by Jensen's inequality; Chernoff's says how far a sample can fall short. A few
+    episodes rule out the hopeless runs, and more of them the rest.
     """
     runs = np.arange(len(policy.table))
     if task.mdp.n_states < _SCREENED_STATES or not standard.win_probability:
         return runs
     horizon = math.ceil(2 * standard.steps_to_win)
-    rngs = streams(0, range(runs.size), Purpose.EVALUATION)
-    rngs[:] = rngs[0]  # so that the answer does not depend on how the runs are batched
-    played = play(task, policy, rngs, _SCREENING_EPISODES, min(horizon, limit))
-    score = (played["won"] * (1 - played["steps"] / horizon)).mean(axis=1)
     least = _fewest_wins(standard, CHANCE_MARGIN) * (1 - (1 + CHANCE_MARGIN) / 2)
-    return runs[score >= least - math.sqrt(-math.log(_SCREENING_ERROR) / (2 * _SCREENING_EPISODES))]
+    for episodes in _SCREENING_EPISODES:
+        # One stream for all, so that the answer does not depend on how the runs are batched.
+        rngs = streams(0, range(1), Purpose.EVALUATION).repeat(runs.size)
+        tables = policy.table if runs.size == len(policy.table) else policy.table[runs]
+        played = play(task, policy._replace(table=tables), rngs, episodes, min(horizon, limit))
+        score = (played["won"] * (1 - played["steps"] / horizon)).mean(axis=1)
+        surprise = episodes * _divergence(np.clip(score, 1e-300, least), least)
+        runs = runs[surprise < -math.log(_SCREENING_ERROR)]
+    if 2 * horizon > limit:
+        return runs
+    # Later wins can only raise the mean, and following the stragglers is most of the work.
+    early = expectations(task.mdp, policy, runs, horizon).steps_to_win
+    return runs[~(early > standard.steps_to_win * (1 + CHANCE_MARGIN))]
 
 
 def takes_best_path(task: Task, policy: Policy, standard: Record | None, limit: int) -> Any:
@@ -96,8 +110,9 @@ def takes_best_path(task: Task, policy: Policy, standard: Record | None, limit: 
         return np.nan
     if mdp.predictable and not policy.samples:
         return ~is_detour(_by_longest_path(longest_wins(mdp.tables, policy), limit), standard, 0)
-    best, runs = np.zeros(len(policy.table)), _plausible_runs(task, policy, standard, limit)
+    best = np.zeros(len(policy.table))
     try:
+        runs = _plausible_runs(task, policy, standard, limit)
         found = expectations(mdp, policy, runs, limit)
     except InputError:  # too much work
         return np.nan

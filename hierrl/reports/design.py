@@ -9,6 +9,10 @@ from hierrl.config.yaml_writer import dump_yaml
 from hierrl.reports.console import print_tables, say, say_verbatim
 from hierrl.reports.tables import Table
 
+_OUT_OF_REACH = (
+    "got there in the training allowed. Try a smaller world, a lower `target_win_rate`, or a "
+    "quicker learner such as dyna-q."
+)
 _NO_SUBGOALS = (
     "No event happens on the best path, so only penalties were tried. To offer subgoals, name "
     "them under `events`, each by a function of (state, action, next_state).\n"
@@ -53,10 +57,8 @@ def print_designs(found: Mapping[str, Designs]) -> None:
         if not one.has_subgoals:
             say(_NO_SUBGOALS, "bold")
         if not one.designs:
-            say(
-                f"None of the {one.tried} rewards tried is clearly faster than the baseline.\n",
-                "bold",
-            )
+            failing = "is clearly faster than the baseline." if one.in_reach else _OUT_OF_REACH
+            say(f"None of the {one.tried} rewards tried {failing}\n", "bold")
         for i, design in enumerate(one.designs, start=1):
             say(f"Design {i}: no farming, no detour.", "bold")
             say_verbatim(dump_yaml(design.config))

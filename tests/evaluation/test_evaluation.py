@@ -10,7 +10,7 @@ from support import config, dense, function, grid, maps, task, unless_unwinnable
 
 import hierrl
 from hierrl import Outcome
-from hierrl.evaluation import flow
+from hierrl.evaluation import detour, flow
 from hierrl.evaluation.chain import unroll
 from hierrl.evaluation.exact import expectation
 from hierrl.evaluation.policy import Policy, greedy
@@ -119,3 +119,12 @@ def test_best_path_is_the_share_of_runs_without_a_detour(world, episodes):
             (trials.successful == 1) & (trials.exact_steps == 16)
         )
         assert 0 < results.summary.best_path[1] < 1
+
+
+def test_screening_runs_changes_no_verdict_on_their_paths(monkeypatch):
+    room = grid(" ".join([">....", *["....."] * 3, "....G"]), slip=0.05, max_steps=200)
+    learner = {"name": "q-learning", "alpha": 0.03}
+    planned = config(room, algorithm=learner, checkpoints=[1, 4, 16, 64, 256, 4000], runs=40)
+    exact = hierrl.run(planned).trials["best_path"]
+    monkeypatch.setattr(detour, "_SCREENED_STATES", 0)
+    assert hierrl.run(planned).trials["best_path"].equals(exact) and 0.05 < exact.mean() < 0.95
