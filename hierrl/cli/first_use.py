@@ -34,7 +34,9 @@ def _evaluate_a_policy() -> None:
     from hierrl.evaluation.rollouts import play
     from hierrl.evaluation.success import successful
     from hierrl.mdp.enumeration import Outcome, enumerate_world
+    from hierrl.mdp.graph import shortest_path
     from hierrl.rewards.task import Task
+    from hierrl.theory.structure import Structure
 
     mdp, _ = enumerate_world(
         lambda state, action: [Outcome(won=True)],
@@ -44,10 +46,12 @@ def _evaluate_a_policy() -> None:
         max_steps=1,
         max_states=1,
     )
-    policy = greedy(np.zeros((1, 1)))
+    task, policy = Task(mdp, {"goal": 1.0}, 0.9), greedy(np.zeros((1, 1)))
     successful(mdp, policy)
+    _ = Structure(task).fewest_subgoals
+    shortest_path(mdp, 0, np.ones(1, bool))
     expectations(mdp, policy, np.arange(1), 1)
-    play(Task(mdp, {"goal": 1.0}, 0.9), policy, np.zeros(1, np.uint64), 1, 1)
+    play(task, policy, np.zeros(1, np.uint64), 1, 1)
 
 
 if __name__ == "__main__":

@@ -25,15 +25,16 @@ def longest_win(chain: Chain, n_starts: int) -> int:
     if chain.doomed:
         return NEVER
     links, n_nodes = chain.links, chain.keys.size
-    unsafe_choices = np.zeros(n_nodes, np.int64)
-    targets = np.empty(links.size, np.uint32)
+    # Every array has one type, since each further type is slow to compile.
+    unsafe_choices = np.zeros(n_nodes, np.uint32)
+    targets = np.zeros(links.size, np.uint32)
     for i in range(links.size):
         targets[i] = links[i]["target"]
         unsafe_choices[links[i]["source"]] += i == 0 or links[i]["choice"] != links[i - 1]["choice"]
     into = group_by(targets, n_nodes)
-    is_safe = np.zeros(links.size, np.bool_)
-    steps, queue = np.zeros(n_nodes, np.int64), np.full(n_nodes, WON_NODE)
-    head, tail = 0, 1
+    is_safe = np.zeros(links.size, np.uint32)
+    steps, queue = np.zeros(n_nodes, np.uint32), np.zeros(n_nodes, np.uint32)
+    queue[0], head, tail = WON_NODE, 0, 1
     while head < tail:
         node, head = queue[head], head + 1
         for i in into.members[into.first[node] : into.first[node + 1]]:
@@ -44,7 +45,7 @@ def longest_win(chain: Chain, n_starts: int) -> int:
                 if unsafe_choices[source] == 0:
                     steps[source], queue[tail], tail = steps[node] + 1, source, tail + 1
     longest = 0
-    for start in range(FIRST_NODE, FIRST_NODE + n_starts):  # `max()` is slow to compile
+    for start in range(FIRST_NODE, FIRST_NODE + n_starts):  # `.max()` is slow to compile
         longest = max(longest, steps[start])
     return longest if tail == n_nodes - 1 else NEVER  # all but the lost node must be safe
 

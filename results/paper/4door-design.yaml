@@ -9,12 +9,8 @@ reward:
   cell_7_6: {amount: 1.0, once: true}
   step: -0.001
 events:
-  cell_1_6:
-    cells:
-    - [1, 6]
-  cell_7_6:
-    cells:
-    - [7, 6]
+  cell_1_6: {cells: [[1, 6]]}
+  cell_7_6: {cells: [[7, 6]]}
 machine: null
 shaping: null
 baseline: {goal: 10.0}
