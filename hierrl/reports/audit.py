@@ -52,8 +52,8 @@ def facts(report: Report) -> str:
 
 def _details(repair: Repair) -> str:
     parts = [f"{key}: {amount:g}" for key, amount in repair.new_amounts.items()]
-    if repair.learning and repair.learning.budget:
-        parts.append(f"{repair.learning.budget:,} episodes")
+    if budget := repair.learning and repair.learning.budget:
+        parts.append(f"{budget:,} episode{'s' * (budget > 1)}")
     return f" ({', '.join(parts)})" if parts else ""
 
 

@@ -162,6 +162,7 @@ class Dice:
         self.listing = False  # or the draws are real
         self.call = 0  # counts the steps and resets
         self.used = False  # whether a draw was made that no seed of the user's fixed
+        self.system_entropy: set[int] = set()  # what unseeded bit generators started from
         self._seeds = np.random.SeedSequence(seed)
         self.modern, self.legacy, self.python = Modern(self), Legacy(self), Python(self)
 

@@ -1,6 +1,7 @@
 """For one thread and for a while: the global generators are a `Dice`'s, and printing is dropped."""
 
 import random
+import secrets
 import sys
 import threading
 import warnings
@@ -43,17 +44,25 @@ def _method(generator: str, name: str) -> Callable[..., Any]:
     return lambda dice, *values, **keys: getattr(getattr(dice, generator), name)(*values, **keys)
 
 
+def _system_entropy(dice: Dice, bits: int) -> int:
+    """numpy asks for this when it makes a bit generator without a seed."""
+    dice.system_entropy.add(entropy := secrets.randbits(bits))
+    return entropy
+
+
 def _default_rng(dice: Dice, seed: Any = None) -> np.random.Generator:
     if isinstance(seed, np.random.Generator):
         return seed
-    entropy = getattr(getattr(seed, "seed_seq", seed), "entropy", 0)
-    if isinstance(entropy, int) and entropy >> 64:  # from the system, and so no seed of the user's
+    entropy = getattr(getattr(seed, "seed_seq", seed), "entropy", None)
+    if isinstance(entropy, int) and entropy in dice.system_entropy:  # no seed of the user's
         seed = None
     return dice.modern if seed is None else Modern(dice, seed)
 
 
 def _patches() -> list[tuple[Any, str, Any]]:
+    bits: Any = np.random.bit_generator
     patches = [
+        (bits, "randbits", _rerouted(bits.randbits, _system_entropy)),
         (np.random, "default_rng", _rerouted(np.random.default_rng, _default_rng)),
         (np.random, "RandomState", _rerouted_class(np.random.RandomState, Legacy)),
         (np.random, "Generator", _rerouted_class(np.random.Generator, _default_rng)),

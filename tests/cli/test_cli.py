@@ -224,7 +224,7 @@ def test_a_character_that_the_usual_font_lacks_is_drawn_from_another():
     figure, (axes,) = new_figure(2, 2)
     title = axes.set_title(f"x {letter}")
     png(figure)
-    files = [findfont(FontProperties([family])) for family in title.get_fontfamily()]
+    files = [findfont(FontProperties(family=[family])) for family in title.get_fontfamily()]
     assert [bool(get_font(file).get_char_index(ord(letter))) for file in files] == [False, True]
 
 

@@ -383,6 +383,15 @@ def test_a_draw_too_rare_for_any_sample_is_still_found(generator):
     assert optimal_value(task(jackpot)) == pytest.approx(optimal_value(task(sure)))
 
 
+def test_a_long_seed_is_still_a_seed():
+    def draw():
+        return np.random.Generator(np.random.PCG64(2**127 + 5)).integers(1000)
+
+    seeded = wrapped(lambda self, x: draw() * (x == 1))
+    same = wrapped(lambda self, x, drawn=draw(): drawn * (x == 1))  # noqa: B008
+    assert optimal_value(task(seeded)) == optimal_value(task(same))
+
+
 def test_draws_from_pytorch_are_refused(monkeypatch):
     draws = itertools.count()
     torch = SimpleNamespace(
