@@ -96,16 +96,14 @@ def test_a_process_waits_for_the_one_that_is_compiling_its_kernel(run, tmp_path)
         assert second.result() == "2 1"
 
 
-def test_the_second_process_compiles_what_the_commands_then_use():
-    script = """
-import hierrl
-from hierrl.cli.first_use import _evaluate_a_policy
-from hierrl.evaluation import chain, flow, rollouts, success
-_evaluate_a_policy()
-kernels = chain.unroll, success.longest_wins, flow.flow, rollouts._play
-before = [len(kernel.signatures) for kernel in kernels]
-hierrl.run("3door", runs=2), hierrl.audit("grid-vi", learn=False)
-print(before, [len(kernel.signatures) for kernel in kernels])
-"""
-    printed = subprocess.check_output([sys.executable, "-c", script], text=True)
-    assert printed == "[1, 1, 1, 1] [1, 1, 1, 1]\n"
+def test_the_second_process_compiles_what_the_commands_then_use(tmp_path):
+    def entries_after(*arguments):
+        env = os.environ | {"HIERRL_CACHE": str(tmp_path)}
+        subprocess.run([sys.executable, *arguments], env=env, check=True)
+        shared = ("unroll", "longest_wins", "flow", "_play", "_fewest_paid")
+        return [list((tmp_path / "kernels").glob(f"{name}-*")) for name in shared]
+
+    ready = entries_after("-m", "hierrl.cli.first_use")
+    assert [len(entries) for entries in ready] == [1] * 5
+    work = "import hierrl; hierrl.run('3door', runs=2); hierrl.audit('grid-vi', learn=False)"
+    assert entries_after("-c", work) == ready
